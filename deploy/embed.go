@@ -7,3 +7,8 @@ import "embed"
 //
 //go:embed chart/crds/*.yaml
 var CRDs embed.FS
+
+// YurtClusterCRD is installed only with the node-converter, since OpenYurt's operator has a CRD of the same name.
+//
+//go:embed chart/openyurt/operator.openyurt.io_yurtclusters.yaml
+var YurtClusterCRD []byte

@@ -24,6 +24,8 @@ type AllocationRequest struct {
 	// Fleet, if set, narrows every selector to that Fleet. It travels as the CloudEvents subject.
 	Fleet  string `json:"-"`
 	Source string `json:"-"`
+	// TraceParent is the W3C trace context of a request that was read. One that is sent takes its context's, if that has any.
+	TraceParent string `json:"-"`
 
 	// Selectors are tried in order, and the first that matches any server decides. With none, any Ready server of Fleet will do.
 	Selectors []ServerSelector `json:"selectors,omitempty"`

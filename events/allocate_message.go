@@ -26,7 +26,8 @@ func (r AllocationRequest) Message(ctx context.Context) (*nats.Msg, error) {
 		return nil, err
 	}
 	return envelope.SealQuickly(AllocateSubject(r.Namespace), envelope.Envelope{
-		ID: r.ID, Source: cmp.Or(r.Source, "handover/client"), Type: AllocateType, Subject: r.Fleet, TraceParent: envelope.TraceParent(ctx),
+		ID: r.ID, Source: cmp.Or(r.Source, "handover/client"), Type: AllocateType, Subject: r.Fleet,
+		TraceParent: cmp.Or(envelope.TraceParent(ctx), r.TraceParent),
 	}, r)
 }
 
@@ -38,11 +39,11 @@ func ReadAllocationRequest(msg *nats.Msg) (AllocationRequest, error) {
 		return AllocationRequest{Namespace: namespace}, fmt.Errorf("the request has %d bytes: keep it under %d", len(msg.Data), maxAllocationRequest)
 	}
 	if r, e, ok := envelope.OpenQuickly[AllocationRequest](msg, AllocateType); ok {
-		r.ID, r.Namespace, r.Fleet, r.Source = e.ID, namespace, e.Subject, e.Source
+		r.ID, r.Namespace, r.Fleet, r.Source, r.TraceParent = e.ID, namespace, e.Subject, e.Source, e.TraceParent
 		return r, r.Validate()
 	}
 	e, err := envelope.Open(msg)
-	r := AllocationRequest{ID: e.ID, Namespace: namespace, Fleet: e.Subject, Source: e.Source}
+	r := AllocationRequest{ID: e.ID, Namespace: namespace, Fleet: e.Subject, Source: e.Source, TraceParent: e.TraceParent}
 	switch {
 	case err != nil:
 		return r, fmt.Errorf(`%w; a request needs "specversion":"1.0", "id", "source", "type", and a Fleet as its "subject" or selectors in its "data"`, err)

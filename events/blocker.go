@@ -11,7 +11,7 @@ const (
 	KeepReplication Rule = "KeepReplication"
 	// LookBeforeDestroying: a destructive write rests on a live read, and fails if the object has changed since.
 	LookBeforeDestroying Rule = "LookBeforeDestroying"
-	// OneAtATime: one operation changes a data system at a time.
+	// OneAtATime: one operation changes a data system or a node at a time.
 	OneAtATime Rule = "OneAtATime"
 	// OneBudget: every disruption, an operation's or an eviction, takes its permit from one ledger, for all its budgets or none.
 	OneBudget Rule = "OneBudget"
@@ -23,6 +23,8 @@ const (
 	NeverTwice Rule = "NeverTwice"
 	// SessionsFinish: no shrink, update, eviction or Fleet deletion removes an Allocated or Reserved server.
 	SessionsFinish Rule = "SessionsFinish"
+	// ComeBackOrRollBack: a node that does not come back from a change restores itself, with no API server and no NATS.
+	ComeBackOrRollBack Rule = "ComeBackOrRollBack"
 	// StayInNamespace: a driver reaches only the pods and Secrets of its own namespace and its listed peers.
 	StayInNamespace Rule = "StayInNamespace"
 	// NeverBlockOurselves: Handover's webhooks leave out its own namespace and kube-system, and it owns nothing that holds data.
@@ -35,6 +37,8 @@ type Blocker struct {
 	Reason string `json:"reason"`
 	// Rule is the safety rule that holds things up, if one does.
 	Rule Rule `json:"rule,omitempty"`
+	// Partition names the unit of data that it is about, if it is about one.
+	Partition string `json:"partition,omitempty"`
 	// Message names the cause.
 	Message string `json:"message"`
 	// Remedy names the way out.

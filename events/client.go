@@ -22,6 +22,8 @@ var (
 	ErrIDTaken = errors.New("the id belongs to a different request")
 	// ErrNotFound means that there is no record of the operation.
 	ErrNotFound = errors.New("no such operation")
+	// ErrQueueFull means that too many requests wait to be accepted. This one was not stored.
+	ErrQueueFull = errors.New("too many requests are waiting: check that the planner runs, and send this one again later")
 	// ErrUnavailable means that Handover's streams do not answer.
 	ErrUnavailable = errors.New("the bus has no Handover streams that answer: check that the planner runs, and that this is its NATS")
 )
@@ -67,6 +69,8 @@ func (c *Client) Send(ctx context.Context, r Request) (Request, error) {
 			return r, nil
 		case ctx.Err() != nil:
 			return r, fmt.Errorf("sending %s: %w", r.ID, context.Cause(ctx))
+		case isFull(err):
+			return r, fmt.Errorf("sending %s: %w (%w)", r.ID, ErrQueueFull, err)
 		case !errors.Is(err, jetstream.ErrNoStreamResponse) && !errors.Is(err, context.DeadlineExceeded):
 			return r, fmt.Errorf("sending %s: %w", r.ID, err)
 		case time.Since(started) > patience:
@@ -77,6 +81,12 @@ func (c *Client) Send(ctx context.Context, r Request) (Request, error) {
 		case <-time.After(sendRetry):
 		}
 	}
+}
+
+// isFull tells a stream's limits from the other failures to store, which have the same code.
+func isFull(err error) bool {
+	var refusal *jetstream.APIError
+	return errors.As(err, &refusal) && (strings.HasPrefix(refusal.Description, "maximum messages") || strings.HasPrefix(refusal.Description, "maximum bytes"))
 }
 
 func (c *Client) publish(ctx context.Context, msg *nats.Msg) error {

@@ -63,6 +63,7 @@ const (
 	CauseScaledDown Cause = "ScaledDown" // it was idle, and one too many
 	CauseReplaced   Cause = "Replaced"   // it was idle, and outdated, stray or out of reach
 	CauseEvicted    Cause = "Evicted"    // it was idle, and an eviction asked for it
+	CauseRetiring   Cause = "Retiring"   // it was told that its node is being retired, or no longer is
 	CausePresumed   Cause = "Presumed"   // it is older than the ledger
 	CauseGone       Cause = "Gone"       // its pod is gone, and it leaves the ledger
 )

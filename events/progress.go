@@ -48,7 +48,7 @@ type Progress struct {
 	Operation string `json:"operation"`
 	Verb      Verb   `json:"verb"`
 	Target    string `json:"target,omitempty"`
-	// Parent is the operation that started this one, if any.
+	// Parent is the operation that started this one, if any. A retirement is in [ClusterScope], and its children are not.
 	Parent string `json:"parent,omitempty"`
 	// Number is the event's place in the record, from 1.
 	Number int  `json:"number"`
@@ -78,11 +78,14 @@ type Plan struct {
 	Leaving []string `json:"leaving,omitempty"`
 	// Joining are the members to be given data.
 	Joining []string `json:"joining,omitempty"`
+	// Nodes are those to be retired, in order, and Pods what is on them: of many, the 500 that take the most care.
+	Nodes []string     `json:"nodes,omitempty"`
+	Pods  []PlannedPod `json:"pods,omitempty"`
 	// Steps tells the plan in words.
 	Steps []string `json:"steps,omitempty"`
 	// Warnings are worth knowing, but stop nothing.
 	Warnings []string `json:"warnings,omitempty"`
-	// Blockers are what a dry run found in the way.
+	// Blockers are what a dry run or a retirement found in the way.
 	Blockers []Blocker `json:"blockers,omitempty"`
 }
 

@@ -21,6 +21,9 @@ const (
 	VerbScale    Verb = "scale"    // a DataCluster
 	VerbEvacuate Verb = "evacuate" // a member's pod
 	VerbRestore  Verb = "restore"  // an evacuated member's pod
+	VerbSwap     Verb = "swap"     // the outgoing member's pod
+	VerbComplete Verb = "complete" // a swap's operation
+	VerbReplace  Verb = "replace"  // a member's pod or, with All, a DataCluster
 	VerbCancel   Verb = "cancel"   // an operation
 )
 
@@ -44,8 +47,28 @@ type Request struct {
 type RequestData struct {
 	// Replicas is the size that a scale request asks for.
 	Replicas *int32 `json:"replicas,omitempty"`
+	// Role is what a convert request makes of a node.
+	Role NodeRole `json:"role,omitempty"`
 	// DryRun asks for the plan and its blockers, and changes nothing.
 	DryRun bool `json:"dryRun,omitempty"`
+
+	// In names the pod that a swap brings in.
+	In string `json:"in,omitempty"`
+	// Hold keeps a swap from committing until a complete request names it.
+	Hold bool `json:"hold,omitempty"`
+	// DeadlineSeconds, if set, undoes a swap or a replacement that has not committed by then. It is also how long a retirement waits for sessions.
+	DeadlineSeconds int32 `json:"deadlineSeconds,omitempty"`
+
+	// All replaces every member of a DataCluster, in turn.
+	All bool `json:"all,omitempty"`
+	// StorageClass and Size, as in "20Gi", are those of a replaced member's new claims. By default they are as before.
+	StorageClass string `json:"storageClass,omitempty"`
+	Size         string `json:"size,omitempty"`
+
+	// Selector is the label selector of the nodes to retire.
+	Selector string `json:"selector,omitempty"`
+	// Force has a retirement end the sessions that outlast its deadline.
+	Force bool `json:"force,omitempty"`
 }
 
 // Scale asks for a DataCluster to be given the number of members.
@@ -80,6 +103,10 @@ func (r Request) String() string {
 	if r.Data.Replicas != nil {
 		text += fmt.Sprintf(" to %d", *r.Data.Replicas)
 	}
+	if r.Data.Role != "" {
+		text += " to " + string(r.Data.Role)
+	}
+	text += r.Data.swapDetails() + r.Data.retireDetails()
 	if r.Data.DryRun {
 		text += " (dry run)"
 	}
@@ -97,18 +124,30 @@ func (r Request) Validate() error {
 	if err != nil {
 		return err
 	}
-	switch replicas := r.Data.Replicas; {
+	switch {
 	case r.Target == "":
 		return fmt.Errorf(`"subject" is missing: set it to the name of the %s`, shape.target)
-	case r.Verb == VerbCancel && CheckID(r.Target) != nil:
+	case shape.target == anOperation && CheckID(r.Target) != nil:
 		return fmt.Errorf(`"subject": %w`, CheckID(r.Target))
-	case r.Verb != VerbCancel && !objectName.MatchString(r.Target):
+	case shape.target != anOperation && shape.target != someNodes && !objectName.MatchString(r.Target):
 		return fmt.Errorf(`%.80q cannot name a %s: give its name alone, in lower case, with no kind or namespace`, r.Target, shape.target)
-	case shape.replicas && replicas == nil:
+	}
+	for _, f := range r.Data.fields() {
+		if !shape.takes(f.name) && !reflect.ValueOf(f.value).Elem().IsZero() {
+			return fmt.Errorf("%s takes no %q: leave it out", r.Verb, f.name)
+		}
+	}
+	if shape.check == nil {
+		return nil
+	}
+	return shape.check(r)
+}
+
+func checkScale(r Request) error {
+	switch replicas := r.Data.Replicas; {
+	case replicas == nil:
 		return errors.New(`"replicas" is missing from the data: say how many members there should be`)
-	case !shape.replicas && replicas != nil:
-		return fmt.Errorf(`%s takes no "replicas": leave it out`, r.Verb)
-	case replicas != nil && (*replicas < 0 || *replicas > MaxReplicas):
+	case *replicas < 0 || *replicas > MaxReplicas:
 		return fmt.Errorf(`"replicas" is %d: use a number from 0 to %d`, *replicas, MaxReplicas)
 	}
 	return nil

@@ -43,6 +43,7 @@ func TestAFlawedRequestIsRefusedByName(t *testing.T) {
 		head + `,"data":{"replicas":3,"dry_run":true}}`:               `unknown field "dry_run" in the data, which takes "replicas" and "dryRun"`,
 		head + `,"data":{"replicas":3,"dryrun":true}}`:                `unknown field "dryrun"`,
 		head + `,"dryRun":true,"data":{"replicas":3}}`:                `"dryRun" stands beside the data`,
+		head + `,"replicas":5,"data":{"replicas":3}}`:                 `"replicas" stands beside the data`,
 		head + `,"dry_run":true,"data":{"replicas":3}}`:               `dry_run`,
 		head + `,"data":{"replicas":3,"dryRun":"true"}}`:              `"dryRun" is "true": it must be true or false`,
 		head + `,"data":{"replicas":3,"dryRun":null}}`:                `"dryRun" is null`,
@@ -69,7 +70,7 @@ func TestAFlawedRequestIsRefusedByName(t *testing.T) {
 	_, err := events.ReadRequest(onScale(`{"replicas": 3`))
 	require.ErrorContains(t, err, "not JSON")
 	_, err = events.ReadRequest(&nats.Msg{Subject: "handover.request.demo.shrink", Data: []byte(head + `}`)})
-	require.ErrorContains(t, err, `unknown verb "shrink": use one of ["cancel" "evacuate" "restore" "scale"]`)
+	require.ErrorContains(t, err, `unknown verb "shrink": use one of ["cancel" "complete"`)
 }
 
 func TestARequestSurvivesTheWire(t *testing.T) {

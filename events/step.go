@@ -23,10 +23,20 @@ const (
 	StepAvailable       StepName = "Available" // a new member's pod has been ready for its window
 	StepCleared         StepName = "Cleared"   // Handover's entries for a removed member are gone
 
+	StepStandInMade StepName = "StandInMade" // a StatefulSet was made to hold a member's data for a while
+	StepCopying     StepName = "Copying"     // a twin is being filled; see Step.Moved
+	StepCopied      StepName = "Copied"      // a twin has a whole copy, and is Available
+	StepReleased    StepName = "Released"    // a complete request lets a held swap commit
+	StepGateOpen    StepName = "GateOpen"    // nothing stands against the commit; see Step.Evidence
+	StepCommitted   StepName = "Committed"   // a twin has taken a member's place
+	StepVolumesMade StepName = "VolumesMade" // a replaced member has new claims
+	StepRecreated   StepName = "Recreated"   // a replaced member runs again, empty
+
 	StepCancelRequested StepName = "CancelRequested"
 	StepUndoing         StepName = "Undoing"      // the operation turned back
 	StepWishDeferred    StepName = "WishDeferred" // the spec changed, and will be served next
 	StepChildStarted    StepName = "ChildStarted" // see Step.Child
+	StepChildEnded      StepName = "ChildEnded"
 )
 
 // Step is something that an operation did or saw.
@@ -38,6 +48,12 @@ type Step struct {
 	Evidence []string `json:"evidence,omitempty"`
 	// Child is the id of an operation that this one started.
 	Child string `json:"child,omitempty"`
+	// Namespace is that of the child, if it is not the operation's own.
+	Namespace string `json:"namespace,omitempty"`
+	// Node is the node that a retirement's step is about.
+	Node string `json:"node,omitempty"`
+	// Was is the role that the spec gave a node before, or "" for none.
+	Was NodeRole `json:"was,omitempty"`
 }
 
 // Movement says how much of a member's data has left it, in the data system's own unit.

@@ -63,10 +63,15 @@ func Seal[T any](natsSubject string, e Envelope, data T) (*nats.Msg, error) {
 // Open reads the event in msg. If it is JSON but no valid CloudEvent, the error
 // comes with the id that it claims, so that its sender can be answered.
 func Open(msg *nats.Msg) (Envelope, error) {
-	body := bytes.TrimPrefix(msg.Data, []byte("\ufeff"))
-	body, err := structured(msg.Header, body)
+	body, err := asUTF8(msg.Data)
+	if err == nil {
+		body, err = structured(msg.Header, body)
+	}
 	if err != nil {
 		return Envelope{}, err
+	}
+	if id, err := checkOutline(body); err != nil {
+		return Envelope{ID: id}, err
 	}
 	ce, err := parse(body)
 	if err != nil {

@@ -129,6 +129,112 @@ spec:
                     required:
                     - credentialsSecret
                     type: object
+                  partitions:
+                    description: PartitionsDriver is for an application that lets
+                      Handover place its replicas and choose its leaders.
+                    properties:
+                      leaseSeconds:
+                        description: |-
+                          LeaseSeconds is how long a member leads without word from Handover, and so about how long a dead one
+                          is waited for. A change applies to each member from its next start. The default is 10.
+                        format: int32
+                        maximum: 600
+                        minimum: 1
+                        type: integer
+                      rebalanceDelaySeconds:
+                        description: RebalanceDelaySeconds is how long a member is
+                          down before its replicas are rebuilt on others. The default
+                          is 300.
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      resources:
+                        items:
+                          description: PartitionedResource is a set of data that is
+                            cut into partitions.
+                          properties:
+                            maxLag:
+                              description: MaxLag is the most lag, in the application's
+                                own unit, at which a replica may take another's place.
+                              format: int64
+                              minimum: 0
+                              type: integer
+                            name:
+                              maxLength: 40
+                              pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
+                              type: string
+                            partitions:
+                              format: int32
+                              maximum: 16384
+                              minimum: 1
+                              type: integer
+                              x-kubernetes-validations:
+                              - message: cannot be changed, since keys would belong
+                                  to other partitions; add another resource
+                                rule: self == oldSelf
+                            replicas:
+                              description: Replicas is the replication factor. Zero
+                                deletes the resource's data.
+                              format: int32
+                              maximum: 7
+                              minimum: 0
+                              type: integer
+                            stateModel:
+                              default: LeaderStandby
+                              description: StateModel says which states a replica
+                                has.
+                              enum:
+                              - LeaderStandby
+                              - OnlineOffline
+                              maxLength: 16
+                              type: string
+                              x-kubernetes-validations:
+                              - message: cannot be changed; add another resource
+                                rule: self == oldSelf
+                            weights:
+                              additionalProperties:
+                                description: Weight is an amount of capacity.
+                                format: int64
+                                minimum: 0
+                                type: integer
+                              description: 'Weights is how much of a member''s handover.dev/capacity
+                                one replica uses up, as in {DISK: 10}.'
+                              maxProperties: 16
+                              type: object
+                          required:
+                          - name
+                          - partitions
+                          - replicas
+                          type: object
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      throttle:
+                        description: Throttle limits the work that Handover starts.
+                          Replacing a dead leader is never held back.
+                        properties:
+                          copiesPerMember:
+                            description: CopiesPerMember is how many replicas one
+                              member may be building at once. The default is 8.
+                            format: int32
+                            minimum: 1
+                            type: integer
+                          partitions:
+                            description: Partitions is how many may be in transition
+                              at once. The default is 64.
+                            format: int32
+                            minimum: 1
+                            type: integer
+                        type: object
+                    required:
+                    - resources
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a DataCluster can have 16384 partitions in all
+                      rule: self.resources.map(r, r.partitions).sum() <= 16384
                   valkey:
                     description: ValkeyDriver manages a Valkey or Redis Cluster whose
                       nodes are all pods of the StatefulSet.
@@ -232,13 +338,31 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of jetstream, yugabyte, valkey and http
+                - message: set exactly one of jetstream, yugabyte, valkey, http and
+                    partitions
                   rule: '[has(self.jetstream), has(self.yugabyte), has(self.valkey),
-                    has(self.http)].exists_one(set, set)'
+                    has(self.http), has(self.partitions)].exists_one(set, set)'
                 - message: the kind of driver cannot be changed; delete the DataCluster,
                     which leaves the data alone, and make it again
                   rule: has(self.jetstream) == has(oldSelf.jetstream) && has(self.yugabyte)
                     == has(oldSelf.yugabyte) && has(self.valkey) == has(oldSelf.valkey)
+                    && has(self.http) == has(oldSelf.http)
+              onEviction:
+                description: |-
+                  OnEviction is how a member leaves a node that another tool drains. The default is Evict. With Replace,
+                  an eviction from a cordoned node starts a replacement, and is told to try again until that is done.
+                enum:
+                - Replace
+                - Evict
+                type: string
+              onRetire:
+                description: |-
+                  OnRetire is how a member leaves a node that Handover retires. The default is Replace. Evict is
+                  quicker, and is for volumes that can follow their pod: a member whose volumes cannot is still replaced.
+                enum:
+                - Replace
+                - Evict
+                type: string
               replicas:
                 description: Replicas is the number of members. If unset, whoever
                   writes the StatefulSet owns its size.
@@ -260,8 +384,8 @@ spec:
                   of a member that leaves.
                 properties:
                   whenScaled:
-                    description: WhenScaled applies to members that were proven empty
-                      and removed. The default is Retain.
+                    description: WhenScaled applies to members that were proven empty,
+                      and then removed or replaced. The default is Retain.
                     enum:
                     - Retain
                     - Delete
@@ -271,6 +395,11 @@ spec:
             - driver
             - statefulSet
             type: object
+            x-kubernetes-validations:
+            - message: 'onRetire: Evict would be turned into a replacement by onEviction:
+                Replace; keep one'
+              rule: '!(has(self.onRetire) && self.onRetire == ''Evict'' && has(self.onEviction)
+                && self.onEviction == ''Replace'')'
           status:
             default: {}
             description: |-
@@ -383,6 +512,30 @@ spec:
                           description: Operation is the id of the operation that set
                             the goal.
                           type: string
+                        partner:
+                          description: Partner is the other member of a swap. It goes
+                            with the goals Filled, Abandoned and HandedOver.
+                          properties:
+                            address:
+                              type: string
+                            assignment:
+                              description: Assignment is the driver's note of what
+                                the outgoing member had. It is what a twin is held
+                                against if that dies.
+                              type: string
+                            foreign:
+                              type: boolean
+                            id:
+                              type: string
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        returns:
+                          description: Returns means that its pod is about to be made
+                            again, under the same name and with empty volumes.
+                          type: boolean
                         volumes:
                           description: Volumes are the claims that it had when it
                             was proven empty. No others are ever deleted.
@@ -437,7 +590,8 @@ spec:
                       type: string
                     state:
                       description: State is Serving, Draining, Empty, Excluded (by
-                        someone else), Down or Absent.
+                        someone else), Filling, Idle (another holds its logical id),
+                        Down or Absent.
                       type: string
                   required:
                   - name
@@ -496,6 +650,106 @@ spec:
                     description: StatefulSetUID tells the StatefulSet that was planned
                       for from a later one of its name.
                     type: string
+                  swap:
+                    description: Swap is set for a swap or a replacement.
+                    properties:
+                      deadlineSeconds:
+                        format: int32
+                        type: integer
+                      hold:
+                        type: boolean
+                      identity:
+                        description: Identity is what a twin must share with the outgoing
+                          member.
+                        properties:
+                          capacity:
+                            description: Capacity is the capacity map, with its keys
+                              in order.
+                            type: string
+                          logicalID:
+                            type: string
+                          zone:
+                            type: string
+                        required:
+                        - logicalID
+                        type: object
+                      replacement:
+                        description: Replacement is what a replacement knows beside
+                          its two swaps.
+                        properties:
+                          claims:
+                            description: Claims are the member's claims when the replacement
+                              began.
+                            items:
+                              description: ReplacedClaim is a claim that a replaced
+                                member had, and the one that takes its place.
+                              properties:
+                                attributesClass:
+                                  description: AttributesClass is their VolumeAttributesClass.
+                                  type: string
+                                size:
+                                  type: string
+                                storageClass:
+                                  description: StorageClass and Size are those of
+                                    the new claim, and of the stand-in's.
+                                  type: string
+                                template:
+                                  description: Template names the StatefulSet's volume
+                                    claim template.
+                                  type: string
+                                uid:
+                                  description: UID and Volume are empty if there was
+                                    no such claim.
+                                  type: string
+                                volume:
+                                  type: string
+                              required:
+                              - size
+                              - template
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          node:
+                            description: Node is where the member ran, and NodeZone
+                              is that node's zone, to which both new pods are pinned.
+                            type: string
+                          nodeZone:
+                            type: string
+                          pod:
+                            description: Pod is the member's pod that was last proven
+                              empty. No other is ever deleted.
+                            type: string
+                          size:
+                            type: string
+                          stage:
+                            description: ReplacementStage is how far a replacement
+                              has come.
+                            type: string
+                          standIn:
+                            description: StandIn names the stand-in's StatefulSet.
+                            type: string
+                          storageClass:
+                            description: StorageClass and Size are those that were
+                              asked for.
+                            type: string
+                        required:
+                        - stage
+                        - standIn
+                        type: object
+                      source:
+                        description: Source and Twin name the outgoing and the incoming
+                          pod. They change places half-way through a replacement.
+                        type: string
+                      twin:
+                        type: string
+                      undoing:
+                        description: Undoing says why it turns back, if it does.
+                        type: string
+                    required:
+                    - identity
+                    - source
+                    - twin
+                    type: object
                   target:
                     type: string
                   to:
@@ -520,6 +774,23 @@ spec:
                 description: Selector matches the StatefulSet's pods. It is set once
                   this DataCluster has adopted it.
                 type: string
+              slots:
+                description: Slots say which pod holds a logical id, wherever a pod
+                  from outside the StatefulSet has that id. A swap commits by changing
+                  one.
+                items:
+                  description: Slot is a logical id, and the pod that holds it.
+                  properties:
+                    logicalID:
+                      type: string
+                    member:
+                      type: string
+                  required:
+                  - logicalID
+                  - member
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               targetedReplicas:
                 description: TargetedReplicas is the size that the running operation
                   heads for, or else the present size.

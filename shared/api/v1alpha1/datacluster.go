@@ -27,6 +27,8 @@ type DataCluster struct {
 }
 
 // DataClusterSpec says which StatefulSet is adopted, and how to talk to the data system in it.
+//
+// +kubebuilder:validation:XValidation:rule="!(has(self.onRetire) && self.onRetire == 'Evict' && has(self.onEviction) && self.onEviction == 'Replace')",message="onRetire: Evict would be turned into a replacement by onEviction: Replace; keep one"
 type DataClusterSpec struct {
 	// StatefulSet names a StatefulSet in this namespace.
 	// +kubebuilder:validation:MaxLength=253
@@ -44,11 +46,21 @@ type DataClusterSpec struct {
 
 	// +optional
 	Volumes Volumes `json:"volumes,omitzero"`
+
+	// OnRetire is how a member leaves a node that Handover retires. The default is Replace. Evict is
+	// quicker, and is for volumes that can follow their pod: a member whose volumes cannot is still replaced.
+	// +optional
+	OnRetire Departure `json:"onRetire,omitempty"`
+
+	// OnEviction is how a member leaves a node that another tool drains. The default is Evict. With Replace,
+	// an eviction from a cordoned node starts a replacement, and is told to try again until that is done.
+	// +optional
+	OnEviction Departure `json:"onEviction,omitempty"`
 }
 
 // Volumes says what happens to the PersistentVolumeClaims of a member that leaves.
 type Volumes struct {
-	// WhenScaled applies to members that were proven empty and removed. The default is Retain.
+	// WhenScaled applies to members that were proven empty, and then removed or replaced. The default is Retain.
 	// +optional
 	WhenScaled VolumePolicy `json:"whenScaled,omitempty"`
 }

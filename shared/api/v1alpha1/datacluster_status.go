@@ -40,6 +40,10 @@ type DataClusterStatus struct {
 	// +listType=atomic
 	// +optional
 	Members []MemberStatus `json:"members,omitempty"`
+	// Slots say which pod holds a logical id, wherever a pod from outside the StatefulSet has that id. A swap commits by changing one.
+	// +listType=atomic
+	// +optional
+	Slots []Slot `json:"slots,omitempty"`
 	// Warnings are worth knowing, but stop nothing.
 	// +listType=atomic
 	// +optional
@@ -64,7 +68,7 @@ type MemberStatus struct {
 	// ID is the data system's own name for it.
 	// +optional
 	ID string `json:"id,omitempty"`
-	// State is Serving, Draining, Empty, Excluded (by someone else), Down or Absent.
+	// State is Serving, Draining, Empty, Excluded (by someone else), Filling, Idle (another holds its logical id), Down or Absent.
 	State string `json:"state"`
 	// Role is in the data system's own terms.
 	// +optional
@@ -109,6 +113,10 @@ type OperationStatus struct {
 	FirstOrdinal int32 `json:"firstOrdinal,omitempty"`
 	// StatefulSetUID tells the StatefulSet that was planned for from a later one of its name.
 	StatefulSetUID types.UID `json:"statefulSetUID"`
+
+	// Swap is set for a swap or a replacement.
+	// +optional
+	Swap *SwapStatus `json:"swap,omitempty"`
 
 	// Outcome is set from PhaseEnding on.
 	// +optional

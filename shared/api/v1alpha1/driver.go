@@ -2,8 +2,8 @@ package v1alpha1
 
 // Driver selects the data system and says how to reach it.
 //
-// +kubebuilder:validation:XValidation:rule="[has(self.jetstream), has(self.yugabyte), has(self.valkey), has(self.http)].exists_one(set, set)",message="set exactly one of jetstream, yugabyte, valkey and http"
-// +kubebuilder:validation:XValidation:rule="has(self.jetstream) == has(oldSelf.jetstream) && has(self.yugabyte) == has(oldSelf.yugabyte) && has(self.valkey) == has(oldSelf.valkey)",message="the kind of driver cannot be changed; delete the DataCluster, which leaves the data alone, and make it again"
+// +kubebuilder:validation:XValidation:rule="[has(self.jetstream), has(self.yugabyte), has(self.valkey), has(self.http), has(self.partitions)].exists_one(set, set)",message="set exactly one of jetstream, yugabyte, valkey, http and partitions"
+// +kubebuilder:validation:XValidation:rule="has(self.jetstream) == has(oldSelf.jetstream) && has(self.yugabyte) == has(oldSelf.yugabyte) && has(self.valkey) == has(oldSelf.valkey) && has(self.http) == has(oldSelf.http)",message="the kind of driver cannot be changed; delete the DataCluster, which leaves the data alone, and make it again"
 type Driver struct {
 	// +optional
 	JetStream *JetStreamDriver `json:"jetstream,omitempty"`
@@ -13,6 +13,8 @@ type Driver struct {
 	Valkey *ValkeyDriver `json:"valkey,omitempty"`
 	// +optional
 	HTTP *HTTPDriver `json:"http,omitempty"`
+	// +optional
+	Partitions *PartitionsDriver `json:"partitions,omitempty"`
 }
 
 // Name returns the field name of the driver that is set.
@@ -26,6 +28,8 @@ func (d Driver) Name() string {
 		return "valkey"
 	case d.HTTP != nil:
 		return "http"
+	case d.Partitions != nil:
+		return "partitions"
 	}
 	return ""
 }

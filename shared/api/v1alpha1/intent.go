@@ -38,6 +38,13 @@ const (
 	GoalCleared Goal = "Cleared"
 	// GoalServing is to be admitted, and to take data.
 	GoalServing Goal = "Serving"
+
+	// GoalFilled is a twin's until its swap commits: to have a copy of all that its partner has.
+	GoalFilled Goal = "Filled"
+	// GoalAbandoned is a twin's once its swap is undone: to be as it was before.
+	GoalAbandoned Goal = "Abandoned"
+	// GoalHandedOver is the outgoing member's from the commit on: to leave its roles and its data to its partner.
+	GoalHandedOver Goal = "HandedOver"
 )
 
 // Excludes reports whether a member with this goal has a pod that is to hold nothing.
@@ -76,7 +83,17 @@ type MemberIntent struct {
 	// KeepVolumes means that its volumes may hold something, so that they stay whatever the policy says.
 	// +optional
 	KeepVolumes bool `json:"keepVolumes,omitempty"`
+
+	// Partner is the other member of a swap. It goes with the goals Filled, Abandoned and HandedOver.
+	// +optional
+	Partner *Partner `json:"partner,omitempty"`
+	// Returns means that its pod is about to be made again, under the same name and with empty volumes.
+	// +optional
+	Returns bool `json:"returns,omitempty"`
 }
+
+// Idle reports whether the member is a twin before its commit, or has been swapped out.
+func (m MemberIntent) Idle() bool { return m.Partner != nil || m.Evacuation == EvacuatedBySwap }
 
 // Evacuation is how an evacuation was asked for.
 type Evacuation string
@@ -85,6 +102,8 @@ type Evacuation string
 const (
 	EvacuatedByRequest    Evacuation = "Request"
 	EvacuatedByAnnotation Evacuation = "Annotation"
+	// EvacuatedBySwap is a member whose place another has taken. The data system has also let it go.
+	EvacuatedBySwap Evacuation = "Swap"
 )
 
 // Volume identifies a PersistentVolumeClaim.
