@@ -10,7 +10,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/rs/zerolog"
 
 	"github.com/handover-dev/handover/internal/denial"
@@ -29,8 +28,7 @@ type Conn struct {
 	conn    *nats.Conn
 	js      jetstream.JetStream
 	log     zerolog.Logger
-
-	deadLetters prometheus.Counter
+	metrics metrics
 
 	mu      sync.Mutex
 	handles map[string]jetstream.Stream
@@ -57,13 +55,7 @@ func Connect(options Options, service string, log zerolog.Logger, metrics promet
 		conn.Close()
 		return nil, err
 	}
-	factory := promauto.With(metrics)
-	factory.NewCounterFunc(prometheus.CounterOpts{Name: "handover_bus_reconnects_total", Help: "Times that the connection to NATS was made again."},
-		func() float64 { return float64(conn.Stats().Reconnects) })
-	return &Conn{
-		service: service, conn: conn, js: js, log: log, handles: map[string]jetstream.Stream{},
-		deadLetters: factory.NewCounter(prometheus.CounterOpts{Name: "handover_dead_letters_total", Help: "Messages that could not be acted on."}),
-	}, nil
+	return &Conn{service: service, conn: conn, js: js, log: log, metrics: newMetrics(metrics, conn), handles: map[string]jetstream.Stream{}}, nil
 }
 
 // Close ends the connection.

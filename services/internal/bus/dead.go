@@ -37,7 +37,7 @@ func (c *Conn) bury(ctx context.Context, msg *nats.Msg, meta *jetstream.MsgMetad
 	if _, err := c.publish(ctx, letter, jetstream.WithMsgID(id)); err != nil {
 		return err
 	}
-	c.deadLetters.Inc()
+	c.metrics.deadLetters.Inc()
 	c.log.Warn().Str("subject", msg.Subject).AnErr("cause", cause).Msg("sent a message to the dead letters")
 	return nil
 }

@@ -23,10 +23,15 @@ type Feed interface {
 
 // Mirror feeds f until ctx ends, and tells current whenever it catches up (nil) or falls behind (the cause).
 func (c *Conn) Mirror(ctx context.Context, f Feed, current func(error)) {
+	lag := c.metrics.lag.WithLabelValues(f.Filter())
 	reader := tail.Reader{
 		Stream: streamOf(f.Filter()), Filter: f.Filter(), LatestOnly: true,
-		Start: f.Start,
+		Start: func() {
+			lag.Set(0) // The stream may be a new and empty one.
+			f.Start()
+		},
 		Message: func(msg *nats.Msg, meta *jetstream.MsgMetadata) bool {
+			lag.Set(float64(meta.NumPending))
 			if cause := f.Apply(Stored{Msg: msg, Sequence: meta.Sequence.Stream}); cause != nil {
 				if err := c.bury(ctx, msg, meta, cause); err != nil {
 					c.log.Error().Err(err).Msg("cannot store a dead letter")

@@ -16,10 +16,13 @@ const (
 	maxRetryDelay = 5 * time.Second
 )
 
-// Inbox is a durable queue that a service's replicas share. Messages are handled
-// one at a time and in order, so that the last of two wishes is also served last.
+// Inbox is a durable queue that a service's replicas share. A namespace's messages are handled one at
+// a time and in order, so that the last of two wishes is also served last. Namespaces take turns.
 type Inbox struct {
+	// Filter ends in ">", whose first token is the namespace.
 	Filter string
+	// Pace bounds what one replica handles of one namespace. The rest waits in the stream.
+	Pace Pace
 	// Handle must be safe to repeat. An [Unusable] error sends the message to the
 	// dead letters; after any other it is tried again, for as long as it takes.
 	Handle func(context.Context, *nats.Msg) error
@@ -27,14 +30,15 @@ type Inbox struct {
 
 // Consume works through the inbox until ctx ends.
 func (c *Conn) Consume(ctx context.Context, inbox Inbox) {
+	queue := newLanes(c, inbox)
 	for ok := true; ok; ok = pause(ctx, retryDelay) {
-		if err := c.consume(ctx, inbox); ctx.Err() == nil {
+		if err := c.consume(ctx, queue); ctx.Err() == nil {
 			c.log.Debug().Err(err).Str("filter", inbox.Filter).Msg("the inbox was interrupted")
 		}
 	}
 }
 
-func (c *Conn) consume(ctx context.Context, inbox Inbox) error {
+func (c *Conn) consume(ctx context.Context, inbox *lanes) error {
 	stream := streamOf(inbox.Filter)
 	consumer, err := call(ctx, c, stream, func(ctx context.Context) (jetstream.Consumer, error) {
 		return c.js.CreateOrUpdateConsumer(ctx, stream, jetstream.ConsumerConfig{
@@ -51,9 +55,13 @@ func (c *Conn) consume(ctx context.Context, inbox Inbox) error {
 		}
 		if msg != nil {
 			c.deliver(ctx, inbox, msg)
-		} else if _, err := call(ctx, c, stream, consumer.Info); err != nil {
+			continue
+		}
+		info, err := call(ctx, c, stream, consumer.Info)
+		if err != nil {
 			return err // A lost consumer can look like an idle one.
 		}
+		c.metrics.lag.WithLabelValues(inbox.Filter).Set(float64(info.NumPending) + float64(info.NumAckPending))
 	}
 	return ctx.Err()
 }
@@ -68,19 +76,20 @@ func pull(ctx context.Context, consumer jetstream.Consumer) (jetstream.Msg, erro
 	return msg, err
 }
 
-func (c *Conn) deliver(ctx context.Context, inbox Inbox, delivery jetstream.Msg) {
+func (c *Conn) deliver(ctx context.Context, inbox *lanes, delivery jetstream.Msg) {
 	msg := &nats.Msg{Subject: delivery.Subject(), Header: delivery.Headers(), Data: delivery.Data()}
 	meta, err := delivery.Metadata()
 	if err != nil {
 		c.log.Error().Err(err).Msg("a delivery has no metadata")
 		return
 	}
-	if err = inbox.Handle(ctx, msg); errors.As(err, &Unusable{}) {
-		err = c.bury(ctx, msg, meta, err)
-	}
+	lag := c.metrics.lag.WithLabelValues(inbox.Filter)
+	lag.Set(float64(meta.NumPending + 1))
+	err = inbox.serve(ctx, msg, meta, func() { _ = delivery.InProgress() })
 	// If the acknowledgement is lost, the message comes again, which is safe.
 	if err == nil {
 		_ = delivery.Ack()
+		lag.Dec()
 		return
 	}
 	c.log.Warn().Err(err).Str("subject", msg.Subject).Uint64("attempt", meta.NumDelivered).Msg("will try a message again")

@@ -13,9 +13,12 @@ import (
 // Follow gives apply every message that matches filter, in order, until ctx ends. After an
 // interruption it starts over. What apply cannot read goes to the dead letters.
 func (c *Conn) Follow(ctx context.Context, filter string, apply func(Stored) error) {
+	lag := c.metrics.lag.WithLabelValues(filter)
 	reader := tail.Reader{
 		Stream: streamOf(filter), Filter: filter,
+		Start: func() { lag.Set(0) },
 		Message: func(msg *nats.Msg, meta *jetstream.MsgMetadata) bool {
+			lag.Set(float64(meta.NumPending))
 			if cause := apply(Stored{Msg: msg, Sequence: meta.Sequence.Stream}); cause != nil {
 				if err := c.bury(ctx, msg, meta, cause); err != nil {
 					c.log.Error().Err(err).Msg("cannot store a dead letter")

@@ -19,10 +19,15 @@ const (
 	FactStream    = "HANDOVER_FACTS"
 	ClaimStream   = "HANDOVER_CLAIMS"
 	PermitStream  = "HANDOVER_PERMITS"
+	// AssignmentStream keeps which members have each managed partition.
+	AssignmentStream = "HANDOVER_ASSIGNMENTS"
 )
 
 // Retention is how long the record of an ended operation, and a dead letter, are kept.
 const Retention = 30 * 24 * time.Hour
+
+// MaxQueued is how many requests of one verb a namespace may have waiting to be accepted. Even at their largest they leave room for others'.
+const MaxQueued = 1000
 
 const (
 	mebibyte = 1 << 20
@@ -36,6 +41,7 @@ var Streams = []jetstream.StreamConfig{
 	latestOnly(ClaimStream, "handover.claim.>", 32*mebibyte),
 	latestOnly(FactStream, "handover.fact.>", 512*mebibyte),
 	latestOnly(PermitStream, "handover.permit.>", 32*mebibyte),
+	latestOnly(AssignmentStream, "handover.assignment.>", 64*mebibyte),
 	latestOnly(CommandStream, "handover.command.>", 64*mebibyte),
 	latestOnly(ResultStream, "handover.result.>", 64*mebibyte),
 	{Name: events.DeadStream, Subjects: []string{"handover.dead.>"}, MaxAge: Retention, MaxBytes: 64 * mebibyte},
@@ -45,7 +51,7 @@ var Streams = []jetstream.StreamConfig{
 	// Last, so that a request is accepted only once all else is there.
 	{
 		Name: events.RequestStream, Subjects: []string{"handover.request.>"}, Retention: jetstream.WorkQueuePolicy,
-		Discard: jetstream.DiscardNew, MaxBytes: 64 * mebibyte, MaxMsgSize: 64 << 10,
+		Discard: jetstream.DiscardNew, MaxBytes: 64 * mebibyte, MaxMsgSize: 64 << 10, MaxMsgsPerSubject: MaxQueued, DiscardNewPerSubject: true,
 	},
 }
 
@@ -83,8 +89,8 @@ func (c *Conn) KeepStreams(ctx context.Context, replicas int) {
 	}
 }
 
-// EnsureStreams makes the streams that are missing, and adds copies to those that have
-// too few. It changes nothing else, so an administrator may raise their limits.
+// EnsureStreams makes the streams that are missing, adds copies to those that have too few, and gives the
+// requests a limit for each subject if they have none. It changes nothing else, so an administrator may raise the limits.
 func (c *Conn) EnsureStreams(ctx context.Context, replicas int) error {
 	if err := c.Connected(); err != nil {
 		return err
@@ -97,10 +103,11 @@ func (c *Conn) EnsureStreams(ctx context.Context, replicas int) error {
 	}
 	for _, config := range Streams {
 		config.Replicas = replicas
-		_, err := call(ctx, c, config.Name, func(ctx context.Context) (jetstream.Stream, error) { return c.ensure(ctx, config) })
+		stream, err := call(ctx, c, config.Name, func(ctx context.Context) (jetstream.Stream, error) { return c.ensure(ctx, config) })
 		if err != nil {
 			return fmt.Errorf("making stream %s: %w", config.Name, err)
 		}
+		c.metrics.measure(stream.CachedInfo())
 	}
 	return nil
 }
@@ -109,16 +116,24 @@ func (c *Conn) ensure(ctx context.Context, want jetstream.StreamConfig) (jetstre
 	stream, err := c.js.Stream(ctx, want.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		c.log.Info().Str("stream", want.Name).Int("replicas", want.Replicas).Msg("making a stream")
-		if want.Name == events.LedgerStream {
+		if want.Name == events.LedgerStream || want.Name == AssignmentStream || want.Name == events.RequestStream {
 			// This puts the stream's creation time into every fence: a sequence read from a lost stream matches nothing in this one.
 			want.FirstSeq = uint64(time.Now().UnixMicro())
 		}
 		return c.js.CreateStream(ctx, want)
 	}
-	if err != nil || stream.CachedInfo().Config.Replicas >= want.Replicas {
-		return stream, err
+	if err != nil {
+		return nil, err
 	}
 	config := stream.CachedInfo().Config
-	config.Replicas = want.Replicas
+	switch {
+	case config.Replicas < want.Replicas:
+		config.Replicas = want.Replicas
+	// NATS drops what is over a new limit, so the stream must be empty.
+	case want.DiscardNewPerSubject && config.MaxMsgsPerSubject <= 0 && stream.CachedInfo().State.Msgs == 0:
+		config.MaxMsgsPerSubject, config.DiscardNewPerSubject = want.MaxMsgsPerSubject, true
+	default:
+		return stream, nil
+	}
 	return c.js.UpdateStream(ctx, config)
 }

@@ -14,8 +14,10 @@ type Open func(ctx context.Context, cluster Cluster) (Driver, error)
 type Cluster struct {
 	Namespace string
 	Name      string
-	Spec      v1alpha1.Driver
-	// Pods are the members' pods that exist, by ordinal.
+	// StatefulSet names the one that the DataCluster has adopted. Twins and stand-ins belong to others.
+	StatefulSet string
+	Spec        v1alpha1.Driver
+	// Pods are the members' pods that exist, by ordinal. An idle member that Handover still works on is listed even without one.
 	Pods []Pod
 	// Reach is the driver's only way to the network and to Secrets (rule StayInNamespace).
 	Reach Reach
@@ -39,6 +41,9 @@ type Pod struct {
 	IP string
 	// Host is its DNS name up to the cluster's domain, as in "store-0.store.demo.svc", if it has one.
 	Host string
+	// Idle means that another pod holds its logical id: it is a twin whose swap has not begun or not committed, or it was
+	// swapped out. Only Fill may give it data, it counts toward no shape or share, and its absence is no ill health.
+	Idle bool
 }
 
 // Reach confines a driver to the pods and Secrets of its namespace, and to the pods of that namespace's peers.

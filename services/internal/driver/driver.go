@@ -63,6 +63,8 @@ type Driver interface {
 	// A peer that has just stopped or restarted must be a doubt, even before the data system has noticed.
 	Spare(ctx context.Context, pod string) (Absence, error)
 
+	Swapper
+
 	Close() error
 }
 
@@ -79,6 +81,9 @@ type Member struct {
 	Foreign bool
 	// Stays means that it is evacuated: kept empty, but not to be removed.
 	Stays bool
+	// Returns means that its pod is made again under the same name, with empty volumes, and is then filled as a twin.
+	// Clear is called for it once it has stopped, and before its volumes are touched; see [StillHolds].
+	Returns bool
 }
 
 // Survey is a data system as it reports itself.

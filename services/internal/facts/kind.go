@@ -21,6 +21,8 @@ type Kind[T any, P kube.Object[T]] struct {
 	NewList func() client.ObjectList
 	// Trim returns a copy with only what may go on the bus. Trimming twice changes nothing.
 	Trim func(P) P
+	// Optional means that a cluster may lack the kind, or keep it from the watcher.
+	Optional bool
 }
 
 // fact has no object once that is deleted.

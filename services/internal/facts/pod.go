@@ -21,6 +21,9 @@ func trimPod(p *corev1.Pod) *corev1.Pod {
 		Spec:       corev1.PodSpec{NodeName: p.Spec.NodeName, Hostname: p.Spec.Hostname, Subdomain: p.Spec.Subdomain},
 		Status:     corev1.PodStatus{Phase: p.Status.Phase, PodIP: p.Status.PodIP},
 	}
+	if kube.AwaitsClaims(p) {
+		trimmed.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: v1alpha1.ReplacingGate}}
+	}
 	if kube.IsGated(p) {
 		trimmed.Spec.ReadinessGates = p.Spec.ReadinessGates
 	}

@@ -84,13 +84,14 @@ var Budgets = Kind[v1alpha1.AvailabilityBudget, *v1alpha1.AvailabilityBudget]{
 	},
 }
 
-// Nodes are reported with their labels and addresses, and whether they are Ready and staying. Their heartbeats change none of that.
+// Nodes are reported with their labels, addresses, boot and kubelet version, and whether they are Ready and staying. Their heartbeats change none of that.
 var Nodes = Kind[corev1.Node, *corev1.Node]{
 	Name:    "node",
 	NewList: func() client.ObjectList { return &corev1.NodeList{} },
 	Trim: func(n *corev1.Node) *corev1.Node {
 		trimmed := &corev1.Node{ObjectMeta: trimMeta(n.ObjectMeta)}
 		trimmed.Spec.Unschedulable, trimmed.Status.Addresses = n.Spec.Unschedulable, n.Status.Addresses
+		trimmed.Status.NodeInfo = corev1.NodeSystemInfo{BootID: n.Status.NodeInfo.BootID, KubeletVersion: n.Status.NodeInfo.KubeletVersion}
 		for _, taint := range n.Spec.Taints {
 			if kube.IsParting(taint) {
 				trimmed.Spec.Taints = append(trimmed.Spec.Taints, corev1.Taint{Key: taint.Key, Effect: taint.Effect})

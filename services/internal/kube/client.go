@@ -9,7 +9,14 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -17,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/handover-dev/handover/events"
+	yurtv1alpha1 "github.com/handover-dev/handover/shared/api/openyurt/v1alpha1"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -24,7 +32,8 @@ import (
 var Scheme = runtime.NewScheme()
 
 func init() {
-	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, registrationv1.AddToScheme, authenticationv1.AddToScheme, v1alpha1.AddToScheme)
+	types := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, registrationv1.AddToScheme, authenticationv1.AddToScheme, storagev1.AddToScheme, v1alpha1.AddToScheme)
+	types.Register(yurtv1alpha1.AddToScheme, apiextensionsv1.AddToScheme, batchv1.AddToScheme, certificatesv1.AddToScheme, discoveryv1.AddToScheme, policyv1.AddToScheme, rbacv1.AddToScheme)
 	utilruntime.Must(types.AddToScheme(Scheme))
 }
 

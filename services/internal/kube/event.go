@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -34,7 +35,7 @@ func (e Event) Post(ctx context.Context, c client.Writer, service string, object
 	kind, _ := apiutil.GVKForObject(object, Scheme) // It was read through this scheme.
 	now := metav1.Now()
 	event := &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), GenerateName: "handover-"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), GenerateName: "handover-"},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: kind.GroupVersion().String(), Kind: kind.Kind,
 			Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),

@@ -58,6 +58,16 @@ func IsMember(cluster *v1alpha1.DataCluster, pod *corev1.Pod) bool {
 	return StatefulSetOf(pod) == cluster.Spec.StatefulSet || pod.Labels[v1alpha1.ClusterLabel] == cluster.Name
 }
 
+// ClusterOf returns the DataCluster, among those of a pod's namespace, that it is a member of, or nil.
+func ClusterOf(clusters []*v1alpha1.DataCluster, pod *corev1.Pod) *v1alpha1.DataCluster {
+	for _, cluster := range clusters {
+		if IsMember(cluster, pod) {
+			return cmp.Or(Adopter(clusters, StatefulSetOf(pod)), cluster)
+		}
+	}
+	return nil
+}
+
 // Members picks the cluster's members out of pods, and sorts them by ordinal.
 func Members(cluster *v1alpha1.DataCluster, pods []*corev1.Pod) []*corev1.Pod {
 	members := slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !IsMember(cluster, pod) })

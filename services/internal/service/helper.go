@@ -6,3 +6,8 @@ import "github.com/spf13/cobra"
 type Helped interface {
 	Helper() *cobra.Command
 }
+
+// Optional is a [Service] that an installation may do without.
+type Optional interface {
+	Optional()
+}

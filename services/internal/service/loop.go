@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -9,10 +10,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/rs/zerolog"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/handover-dev/handover/events"
+	"github.com/handover-dev/handover/internal/envelope"
 	"github.com/handover-dev/handover/services/internal/bus"
+	"github.com/handover-dev/handover/services/internal/tracing"
 )
 
 const (
@@ -39,6 +45,8 @@ type Loop struct {
 	Wanted func(bus.Key) bool
 	// Dropped, if set, is told that this replica no longer works on a key.
 	Dropped func(bus.Key)
+	// TraceParent, if set, returns the trace of the command that a pass over the key would work on, or "".
+	TraceParent func(bus.Key) string
 
 	// Queue is set by whoever runs the loop, before any feed starts.
 	Queue interface{ Add(bus.Key) }
@@ -75,7 +83,7 @@ type loopRunner struct {
 }
 
 func newLoopRunner(loop *Loop, claims *bus.Claims, log zerolog.Logger, metrics loopMetrics) *loopRunner {
-	queue := workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[bus.Key](firstRetry, lastRetry))
+	queue := newFairQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[bus.Key](firstRetry, lastRetry))
 	loop.Queue = queue
 	return &loopRunner{Loop: loop, queue: queue, claims: claims, log: log.With().Str("loop", loop.Name).Logger(), metrics: metrics}
 }
@@ -109,7 +117,7 @@ func (r *loopRunner) work(ctx context.Context, key bus.Key) {
 		}
 	case ctx.Err() != nil:
 		return
-	case errors.Is(err, bus.ErrConflict) || apierrors.IsConflict(err):
+	case isConflict(err):
 		result = "conflict"
 		r.queue.AddRateLimited(key)
 	default:
@@ -123,9 +131,9 @@ func (r *loopRunner) work(ctx context.Context, key bus.Key) {
 
 func (r *loopRunner) pass(ctx context.Context, key bus.Key) (time.Duration, error) {
 	if r.Wanted == nil {
-		return r.Reconcile(ctx, key)
+		return r.reconcile(ctx, key)
 	}
-	claim := r.Name + "." + key.Namespace + "." + key.Name
+	claim := r.Name + "." + cmp.Or(key.Namespace, events.ClusterScope) + "." + key.Name
 	if !r.Wanted(key) {
 		if _, held := r.held.Load(key); held {
 			if err := r.claims.Release(ctx, claim); err != nil {
@@ -146,8 +154,25 @@ func (r *loopRunner) pass(ctx context.Context, key bus.Key) (time.Duration, erro
 		return claimInterval, nil
 	}
 	r.held.Store(key, true)
-	return r.Reconcile(ctx, key)
+	return r.reconcile(ctx, key)
 }
+
+func (r *loopRunner) reconcile(ctx context.Context, key bus.Key) (time.Duration, error) {
+	if r.TraceParent == nil {
+		return r.Reconcile(ctx, key)
+	}
+	ctx, end := tracing.Poll(envelope.InTrace(ctx, r.TraceParent(key)), "reconcile "+r.Name, trace.SpanKindConsumer, attribute.String("handover.target", key.Name))
+	again, err := r.Reconcile(ctx, key)
+	if isConflict(err) {
+		end(nil)
+	} else {
+		end(err)
+	}
+	return again, err
+}
+
+// isConflict recognises a lost race, which is normal.
+func isConflict(err error) bool { return errors.Is(err, bus.ErrConflict) || apierrors.IsConflict(err) }
 
 func (r *loopRunner) drop(key bus.Key) {
 	r.held.Delete(key)

@@ -89,12 +89,14 @@ func newLogger(level string) (zerolog.Logger, error) {
 	log = log.Level(parsed).With().Timestamp().Logger()
 	klog.SetLogger(zerologr.New(&log))
 	ctrllog.SetLogger(zerologr.New(&log))
+	logTraceErrors(log)
 	return log, nil
 }
 
 // instance is a service bound to NATS.
 type instance struct {
 	name    string
+	log     zerolog.Logger
 	parts   Parts
 	conn    *bus.Conn
 	claims  *bus.Claims
@@ -118,7 +120,7 @@ func assemble(s Service, options Options, nats bus.Options, cluster *rest.Config
 		conn.Close()
 		return nil, err
 	}
-	i := &instance{name: s.Name(), parts: parts, conn: conn, claims: bus.NewClaims(conn, s.Name()), mirrors: newMirrorStates(parts.Feeds, log)}
+	i := &instance{name: s.Name(), log: log, parts: parts, conn: conn, claims: bus.NewClaims(conn, s.Name()), mirrors: newMirrorStates(parts.Feeds, log)}
 	loopMetrics := newLoopMetrics(metrics)
 	for _, loop := range parts.Loops {
 		i.loops = append(i.loops, newLoopRunner(loop, i.claims, log, loopMetrics))
@@ -127,6 +129,8 @@ func assemble(s Service, options Options, nats bus.Options, cluster *rest.Config
 }
 
 func (i *instance) run(ctx context.Context) error {
+	ctx, flush := exportTraces(ctx, i.name, i.log)
+	defer flush()
 	group, ctx := errgroup.WithContext(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()

@@ -30,14 +30,21 @@ func ApplyCRDs(ctx context.Context, kube client.Writer) error {
 		if err != nil {
 			return err
 		}
-		var crd unstructured.Unstructured
-		if err := yaml.Unmarshal(manifest, &crd); err != nil {
-			return fmt.Errorf("reading %s: %w", file, err)
+		if err := applyCRD(ctx, kube, file, manifest); err != nil {
+			return err
 		}
-		if err := kube.Apply(ctx, client.ApplyConfigurationFromUnstructured(&crd), crdManager, client.ForceOwnership); err != nil {
-			return fmt.Errorf("applying CRD %s: %w", crd.GetName(), err)
-		}
-		zerolog.Ctx(ctx).Info().Str("crd", crd.GetName()).Msg("applied")
 	}
+	return nil
+}
+
+func applyCRD(ctx context.Context, kube client.Writer, source string, manifest []byte) error {
+	var crd unstructured.Unstructured
+	if err := yaml.Unmarshal(manifest, &crd); err != nil {
+		return fmt.Errorf("reading %s: %w", source, err)
+	}
+	if err := kube.Apply(ctx, client.ApplyConfigurationFromUnstructured(&crd), crdManager, client.ForceOwnership); err != nil {
+		return fmt.Errorf("applying CRD %s: %w", crd.GetName(), err)
+	}
+	zerolog.Ctx(ctx).Info().Str("crd", crd.GetName()).Msg("applied")
 	return nil
 }

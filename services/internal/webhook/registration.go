@@ -48,6 +48,10 @@ func (r *Registration[H]) Ready() error { return r.server.Ready() }
 
 // Serve answers the API server's calls until ctx ends.
 func (r *Registration[H]) Serve(ctx context.Context, handler http.Handler) error {
+	if api := r.server.inProcess; api != nil {
+		api.Attach(r.door.configuration, handler)
+		return nil
+	}
 	return r.server.Serve(ctx, r.door.before(handler))
 }
 

@@ -34,6 +34,8 @@ type Server struct {
 	log     zerolog.Logger
 	source  source
 	serving atomic.Pointer[tls.Certificate]
+	// inProcess is nil for a real API server.
+	inProcess InProcess
 }
 
 // NewServer checks the options. It does no I/O.
@@ -43,7 +45,9 @@ func NewServer(options Options, env service.Env) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{options: options, log: env.Log}
-	switch {
+	switch s.inProcess, _ = env.Kube.(InProcess); {
+	case s.inProcess != nil:
+		s.source = noCertificate
 	case (options.Secret == "") == (options.CertDir == ""):
 		return nil, fmt.Errorf("the webhook needs a certificate: give one of %s and %s", options.flag("secret"), options.flag("cert-dir"))
 	case options.CertDir != "":

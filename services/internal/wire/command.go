@@ -6,6 +6,7 @@ package wire
 
 import (
 	"context"
+	"slices"
 
 	"github.com/nats-io/nats.go"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,6 +22,8 @@ const (
 	Planner = "planner"
 	Syncer  = "blacklist-syncer"
 	Tracker = "availability-tracker"
+	// Coordinator is the swap-coordinator.
+	Coordinator = "swap-coordinator"
 )
 
 // ClusterRef names a DataCluster, and tells it from an earlier one of that name.
@@ -50,6 +53,14 @@ type Command struct {
 // For reports whether this is the command for the cluster's present intent. It is false for nil.
 func (c *Command) For(cluster *v1alpha1.DataCluster) bool {
 	return c != nil && c.Cluster.UID == cluster.UID && c.Intent.Revision == cluster.Status.Intent.Revision
+}
+
+// TraceUntil returns the command's trace, or "" once the result shows it carried out: an evacuation is kept up for ever. Both may be nil.
+func (c *Command) TraceUntil(result *Result) string {
+	if c == nil || result != nil && result.Revision == c.Intent.Revision && !slices.ContainsFunc(result.Goals, func(g Goal) bool { return !g.Reached }) {
+		return ""
+	}
+	return c.TraceParent
 }
 
 // Commands has the latest command for each cluster.

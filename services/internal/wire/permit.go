@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"fmt"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -60,4 +62,32 @@ type AffordAnswer struct {
 // MayLeave asks a pod's keeper whether the pod may be evicted now.
 func MayLeave(keeper string) Question[PodRef, Consent] {
 	return Question[PodRef, Consent]{service: keeper, name: "may-leave"}
+}
+
+// Displace asks the planner for a member that someone wants to evict to be replaced instead. Asking again joins that replacement.
+var Displace = Question[DisplaceQuestion, events.Blocker]{service: Planner, name: "displace"}
+
+// DisplaceQuestion names the member. The answer says what the eviction waits for.
+type DisplaceQuestion struct {
+	Pod    PodRef `json:"pod"`
+	DryRun bool   `json:"dryRun,omitempty"`
+}
+
+// BeingReplaced is what an eviction waits for while an operation replaces the member.
+func BeingReplaced(member bus.Key, operation string) events.Blocker {
+	return events.Blocker{
+		Reason: "BeingReplaced", Rule: events.KeepReplication, Message: member.Name + " is being replaced on another node first",
+		Remedy: fmt.Sprintf("follow that with: handover watch %s -n %s", operation, member.Namespace),
+	}
+}
+
+// The syncer's objections to [MayLeave] that it raises only once it has found the other members whole.
+const (
+	ReasonSoleCopy        = "SoleCopy"
+	ReasonSoleCopyUnknown = "SoleCopyUnknown"
+)
+
+// ConcernsLeaverAlone reports whether an objection is one of those.
+func ConcernsLeaverAlone(objection events.Blocker) bool {
+	return objection.Reason == ReasonSoleCopy || objection.Reason == ReasonSoleCopyUnknown
 }

@@ -6,11 +6,13 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/internal/envelope"
 	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/driver"
+	"github.com/handover-dev/handover/services/internal/tracing"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -32,6 +34,8 @@ var Check = Question[CheckQuestion, CheckAnswer]{service: Syncer, name: "check"}
 type CheckQuestion struct {
 	Cluster  ClusterRef              `json:"cluster"`
 	Excluded []v1alpha1.MemberIntent `json:"excluded,omitempty"`
+	// Twin, with its Partner, asks about a swap instead.
+	Twin *v1alpha1.MemberIntent `json:"twin,omitempty"`
 }
 
 // CheckAnswer is the syncer's answer to a [CheckQuestion].
@@ -41,6 +45,8 @@ type CheckAnswer struct {
 	Refusal  *events.Blocker `json:"refusal,omitempty"`
 	Wait     *events.Blocker `json:"wait,omitempty"`
 	Warnings []string        `json:"warnings,omitempty"`
+	// Assignment is the driver's note of what a swap's outgoing member has.
+	Assignment string `json:"assignment,omitempty"`
 }
 
 // Prove asks the syncer for evidence that a member may be removed.
@@ -91,6 +97,8 @@ func (q Question[Q, A]) answerEvent() bus.Event[A] {
 func (q Question[Q, A]) Ask(ctx context.Context, store bus.Store, question Q) (answer A, err error) {
 	ctx, cancel := context.WithTimeout(ctx, AnswerTimeout)
 	defer cancel()
+	ctx, end := tracing.Poll(ctx, "ask "+q.name, trace.SpanKindClient)
+	defer func() { end(err) }()
 	msg, err := q.questionEvent().Seal(ctx, q.Subject(), question)
 	if err != nil {
 		return answer, err
@@ -110,7 +118,9 @@ func (q Question[Q, A]) Responder(answer func(context.Context, Q) (A, error)) bu
 		}
 		ctx, cancel := context.WithTimeout(envelope.InTrace(ctx, e.TraceParent), AnswerTimeout)
 		defer cancel()
+		ctx, end := tracing.Start(ctx, "answer "+q.name, trace.SpanKindServer)
 		a, err := answer(ctx, question)
+		end(err)
 		if err != nil {
 			return nil, err
 		}

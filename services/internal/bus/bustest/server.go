@@ -3,6 +3,7 @@ package bustest
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"strings"
 	"testing"
@@ -51,8 +52,9 @@ func Start(t testing.TB, servers int, configure ...func(*server.Options)) *Bus {
 			JetStream: true, StoreDir: t.TempDir(), NoSigs: true, NoLog: true,
 		}
 		if servers > 1 {
-			options.Cluster = server.ClusterOpts{Name: "bus", Host: "127.0.0.1", Port: freePort(t)}
-			routes = append(routes, fmt.Sprintf("nats://127.0.0.1:%d", options.Cluster.Port))
+			host, port := routeAddress()
+			options.Cluster = server.ClusterOpts{Name: "bus", Host: host, Port: port}
+			routes = append(routes, fmt.Sprintf("nats://%s:%d", host, port))
 		}
 		for _, apply := range configure {
 			apply(options)
@@ -122,9 +124,8 @@ func (b *Bus) User(options ...nats.Option) *nats.Conn {
 	return conn
 }
 
-func freePort(t testing.TB) int {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
+// routeAddress has a loopback address to itself, and a port below the ephemeral ones. A free
+// port on 127.0.0.1 could go to any outgoing connection before the server listens on it.
+func routeAddress() (host string, port int) {
+	return fmt.Sprintf("127.255.%d.%d", rand.N(255), 1+rand.N(254)), 20_000 + rand.N(10_000)
 }

@@ -91,13 +91,13 @@ func AddTo(parts service.Parts, options Options, env service.Env) (service.Parts
 	}}
 	wishes.OnChange(func(key bus.Key, _ *facts.Wishes) { expiring.Wake(key) })
 
-	reporting := parts.Ready
+	reporting, admitter := parts.Ready, newAdmitter(env, options.PlannerUsers)
 	parts.Ready = func() error { return errors.Join(registration.Ready(), reporting()) }
 	parts.Feeds = slices.Concat(parts.Feeds, []bus.Feed{clusters, scopes, wishes})
 	parts.Loops = append(parts.Loops, scoping, expiring)
 	parts.Tasks = append(parts.Tasks, func(ctx context.Context, _ *bus.Conn) error {
 		scoping.Wake(facts.ScopeKey)
-		return registration.Serve(ctx, newAdmitter(env, options.PlannerUsers))
+		return registration.Serve(ctx, admitter)
 	})
 	return parts, nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -47,6 +49,9 @@ func add[T any, P kube.Object[T]](parts *service.Parts, env service.Env, kind fa
 		informer.RunWithContext(ctx)
 		return nil
 	})
+	if kind.Optional {
+		return errors.Join(err, informer.SetWatchErrorHandlerWithContext(unlessAbsent))
+	}
 	others := parts.Ready
 	parts.Ready = func() error {
 		if !informer.HasSynced() {
@@ -58,6 +63,13 @@ func add[T any, P kube.Object[T]](parts *service.Parts, env service.Env, kind fa
 		return nil
 	}
 	return err
+}
+
+// unlessAbsent logs nothing about a kind that is not installed, or not ours to read. The informer goes on trying.
+func unlessAbsent(ctx context.Context, reflector *cache.Reflector, err error) {
+	if !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+		cache.DefaultWatchErrorHandler(ctx, reflector, err)
+	}
 }
 
 func listWatch(c client.WithWatch, newList func() client.ObjectList) *cache.ListWatch {

@@ -31,6 +31,7 @@ func Parts(env service.Env) (service.Parts, error) {
 		add(&parts, env, facts.DaemonSets),
 		add(&parts, env, facts.Budgets),
 		add(&parts, env, facts.Nodes),
+		add(&parts, env, facts.YurtClusters),
 		add(&parts, env, facts.Fleets),
 	)
 	watching := parts.Ready
