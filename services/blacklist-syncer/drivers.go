@@ -5,8 +5,10 @@ import (
 
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/http"
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/jetstream"
+	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/partitions"
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/valkey"
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/yugabyte"
+	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/driver"
 )
 
@@ -16,6 +18,16 @@ var drivers = map[string]driver.Open{
 	"valkey":    valkey.Open,
 	"http":      http.Open,
 	"yugabyte":  yugabyte.Open,
+}
+
+// shipped opens every driver that Handover ships. That for partitions has no data system to dial, and asks over the bus.
+func shipped(store bus.Store) driver.Open {
+	return func(ctx context.Context, cluster driver.Cluster) (driver.Driver, error) {
+		if cluster.Spec.Partitions != nil {
+			return partitions.Over(store)(ctx, cluster)
+		}
+		return openDriver(ctx, cluster)
+	}
 }
 
 func openDriver(ctx context.Context, cluster driver.Cluster) (driver.Driver, error) {

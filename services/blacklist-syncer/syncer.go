@@ -22,7 +22,7 @@ type syncer struct {
 }
 
 // New returns the blacklist-syncer, with the drivers that Handover ships.
-func New() service.Service { return WithDriver(openDriver) }
+func New() service.Service { return WithDriver(nil) }
 
 // WithDriver returns a blacklist-syncer that opens every cluster with the given driver.
 func WithDriver(open driver.Open) service.Service {
@@ -47,5 +47,9 @@ func (s *syncer) Assemble(env service.Env) (service.Parts, error) {
 		return service.Parts{}, err
 	}
 	bounds := reach.Bounds{Kube: env.Kube, Peers: s.peers, Dial: dial}
-	return syncing.New(env, s.open, bounds, s.stallAfter).Parts(), nil
+	open := s.open
+	if open == nil {
+		open = shipped(env.Bus)
+	}
+	return syncing.New(env, open, bounds, s.stallAfter).Parts(), nil
 }

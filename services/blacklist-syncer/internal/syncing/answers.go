@@ -17,8 +17,11 @@ func (s *Syncer) check(ctx context.Context, q wire.CheckQuestion) (wire.CheckAns
 	}
 	cluster, pods := parts[0].cluster, parts[0].pods
 	survey := s.survey(ctx, cluster, pods)
-	if len(q.Excluded) == 0 || survey.Fault != nil || survey.Unreachable != nil {
+	if len(q.Excluded) == 0 && q.Twin == nil || survey.Fault != nil || survey.Unreachable != nil {
 		return wire.CheckAnswer{Survey: survey}, nil
+	}
+	if q.Twin != nil {
+		return s.checkSwap(ctx, parts[0], *q.Twin, survey), nil
 	}
 	var excluded []driver.Member
 	for _, m := range q.Excluded {

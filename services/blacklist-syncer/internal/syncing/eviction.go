@@ -90,14 +90,7 @@ func (s *Syncer) clusterOf(ctx context.Context, pod *corev1.Pod) (*v1alpha1.Data
 	if err := s.env.Kube.List(ctx, &list, client.InNamespace(pod.Namespace)); err != nil {
 		return nil, fmt.Errorf("listing the DataClusters of %s: %w", pod.Namespace, err)
 	}
-	clusters := kube.Pointers(list.Items)
-	set := kube.StatefulSetOf(pod)
-	for _, cluster := range clusters {
-		if kube.IsMember(cluster, pod) {
-			return cmp.Or(kube.Adopter(clusters, set), cluster), nil
-		}
-	}
-	return nil, nil
+	return kube.ClusterOf(kube.Pointers(list.Items), pod), nil
 }
 
 // surveyed reports whether the last survey has told which data system the cluster is a part of.

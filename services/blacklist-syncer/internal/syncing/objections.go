@@ -11,6 +11,8 @@ import (
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/driver"
 	"github.com/handover-dev/handover/services/internal/kube"
+	"github.com/handover-dev/handover/services/internal/roster"
+	"github.com/handover-dev/handover/services/internal/wire"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -60,7 +62,7 @@ func (p part) away() string {
 func stayerStops(parts []part) *events.Blocker {
 	for _, p := range parts {
 		for _, pod := range p.pods {
-			if intent := p.cluster.Status.Intent.Member(pod.Name); pod.DeletionTimestamp != nil && (intent == nil || !intent.Leaving) {
+			if intent := p.cluster.Status.Intent.Member(pod.Name); pod.DeletionTimestamp != nil && (intent == nil || !intent.Leaving) && !roster.IsIdle(p.cluster, pod) {
 				return memberAway(terminating(pod))
 			}
 		}
@@ -86,13 +88,13 @@ func stranded(pod string, absence driver.Absence, tie string) *events.Blocker {
 	case tie == "":
 	case absence.SoleCopy != "":
 		return &events.Blocker{
-			Reason: "SoleCopy", Rule: events.ProvenEmpty,
+			Reason: wire.ReasonSoleCopy, Rule: events.ProvenEmpty,
 			Message: fmt.Sprintf("%s holds the only copy of %s, and %s", pod, absence.SoleCopy, tie),
 			Remedy:  "move its data to the others with `handover evacuate " + pod + "`",
 		}
 	case absence.Unknown != "":
 		return &events.Blocker{
-			Reason: "SoleCopyUnknown", Rule: events.ProvenEmpty,
+			Reason: wire.ReasonSoleCopyUnknown, Rule: events.ProvenEmpty,
 			Message: fmt.Sprintf("%s may hold the only copy of something (%s), and %s", pod, absence.Unknown, tie),
 			Remedy:  "bring it back to health; if you can do without its data, delete the pod instead of evicting it",
 		}

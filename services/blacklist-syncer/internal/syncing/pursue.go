@@ -9,6 +9,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/driver"
+	"github.com/handover-dev/handover/services/internal/kube"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -30,6 +31,12 @@ func pursue(ctx context.Context, d driver.Driver, intent v1alpha1.Intent, pods [
 	for _, m := range intent.Members {
 		switch m.Goal {
 		case v1alpha1.GoalEmpty, v1alpha1.GoalForgotten, v1alpha1.GoalCleared, v1alpha1.GoalServing:
+		case v1alpha1.GoalFilled, v1alpha1.GoalAbandoned, v1alpha1.GoalHandedOver:
+			found, err := pursueSwap(ctx, d, m, intent)
+			if err != nil {
+				return standings, err
+			}
+			standings[m.Name] = found
 		case v1alpha1.GoalStopped:
 			standings[m.Name] = standing{Synced: true} // Stopping it is the planner's part.
 		default:
@@ -62,7 +69,7 @@ func pursue(ctx context.Context, d driver.Driver, intent v1alpha1.Intent, pods [
 
 	for _, m := range having(v1alpha1.GoalCleared) {
 		pending := &events.Blocker{Reason: "PodRunning", Message: "pod " + m.Name + " is still there", Remedy: "see why it does not stop"}
-		if !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Name == m.Name }) {
+		if !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Name == m.Name && (!m.Returns || !kube.AwaitsClaims(pod)) }) {
 			var err error
 			if pending, err = d.Clear(ctx, m); err != nil {
 				return standings, err

@@ -16,6 +16,7 @@ import (
 	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/driver"
 	"github.com/handover-dev/handover/services/internal/kube"
+	"github.com/handover-dev/handover/services/internal/roster"
 	"github.com/handover-dev/handover/services/internal/wire"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
@@ -70,10 +71,7 @@ func (s *sessions) useIn(ctx context.Context, current *session, cluster *v1alpha
 		s.seconds.WithLabelValues(cluster.Spec.Driver.Name()).Add(time.Since(started).Seconds())
 	}(time.Now())
 
-	wanted := driver.Cluster{Namespace: cluster.Namespace, Name: cluster.Name, Spec: cluster.Spec.Driver}
-	for _, pod := range pods {
-		wanted.Pods = append(wanted.Pods, reach.Describe(pod))
-	}
+	wanted := describe(cluster, pods)
 	if current.driver == nil || !reflect.DeepEqual(current.opened, wanted) {
 		current.close()
 		current.opened = wanted
@@ -89,6 +87,21 @@ func (s *sessions) useIn(ctx context.Context, current *session, cluster *v1alpha
 		current.close() // Opening it again also reads its Secret again.
 	}
 	return err
+}
+
+func describe(cluster *v1alpha1.DataCluster, pods []*corev1.Pod) driver.Cluster {
+	described := driver.Cluster{Namespace: cluster.Namespace, Name: cluster.Name, StatefulSet: cluster.Spec.StatefulSet, Spec: cluster.Spec.Driver}
+	for _, pod := range pods {
+		member := reach.Describe(pod)
+		member.Idle = roster.IsIdle(cluster, pod)
+		described.Pods = append(described.Pods, member)
+	}
+	for _, m := range cluster.Status.Intent.Members {
+		if _, exists := described.Pod(m.Name); !exists && m.Idle() && m.Goal != v1alpha1.GoalCleared {
+			described.Pods = append(described.Pods, driver.Pod{Namespace: cluster.Namespace, Name: m.Name, Idle: true})
+		}
+	}
+	return described
 }
 
 // drop closes a cluster's driver.

@@ -45,5 +45,6 @@ func failedSurvey(err error) wire.Survey {
 }
 
 func driverMember(m v1alpha1.MemberIntent) driver.Member {
-	return driver.Member{Name: m.Name, ID: m.ID, Address: m.Address, Foreign: m.Foreign, Stays: m.Goal.Excludes() && !m.Leaving}
+	stays := m.Goal.Excludes() && !m.Leaving && m.Evacuation != v1alpha1.EvacuatedBySwap
+	return driver.Member{Name: m.Name, ID: m.ID, Address: m.Address, Foreign: m.Foreign, Stays: stays, Returns: m.Returns}
 }

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
-	"github.com/handover-dev/handover/internal/envelope"
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/reach"
 	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/driver"
@@ -54,6 +53,7 @@ func (s *Syncer) Parts() service.Parts {
 			s.sessions.drop(key)
 			s.paces.Delete(key)
 		},
+		TraceParent: func(key bus.Key) string { return s.commands.Get(key).TraceUntil(s.results.Get(key)) },
 	}
 	s.facts.OnClusterChange(loop.Wake)
 	s.commands.OnChange(func(key bus.Key, _ *wire.Command) { loop.Wake(key) })
@@ -63,9 +63,11 @@ func (s *Syncer) Parts() service.Parts {
 		}
 	})
 	return service.Parts{
-		Feeds:      append(s.facts.Feeds(), s.commands, s.results, facts.Freshness(s.env.Clock, s.env.Metrics)),
-		Responders: []bus.Responder{wire.Check.Responder(s.check), wire.Prove.Responder(s.prove), wire.MayLeave(wire.Syncer).Responder(s.mayLeave)},
-		Loops:      []*service.Loop{loop},
+		Feeds: append(s.facts.Feeds(), s.commands, s.results, facts.Freshness(s.env.Clock, s.env.Metrics)),
+		Responders: []bus.Responder{
+			wire.Check.Responder(s.check), wire.Prove.Responder(s.prove), wire.Compare.Responder(s.compare), wire.MayLeave(wire.Syncer).Responder(s.mayLeave),
+		},
+		Loops: []*service.Loop{loop},
 	}
 }
 
@@ -86,11 +88,8 @@ func (s *Syncer) reconcile(ctx context.Context, key bus.Key) (time.Duration, err
 		cluster = live
 	}
 	intent := cluster.Status.Intent
-	if len(intent.Members) > 0 {
-		if !command.For(cluster) {
-			return slowestPoll, nil // The planner is about to send it.
-		}
-		ctx = envelope.InTrace(ctx, command.TraceParent)
+	if len(intent.Members) > 0 && !command.For(cluster) {
+		return slowestPoll, nil // The planner is about to send it.
 	}
 
 	pace := s.paceOf(cluster)

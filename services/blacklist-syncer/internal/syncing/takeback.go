@@ -12,6 +12,7 @@ import (
 	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/driver"
 	"github.com/handover-dev/handover/services/internal/kube"
+	"github.com/handover-dev/handover/services/internal/roster"
 	"github.com/handover-dev/handover/services/internal/wire"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
@@ -22,7 +23,9 @@ const takeBackTimeout = 5 * time.Second
 // revision, so a slow pass can exclude a member after another has readmitted it, and when no
 // intent is left to say that the entry is ours. Only this pass still knows.
 func (s *Syncer) takeBack(ctx context.Context, acted *v1alpha1.DataCluster) error {
-	overtaken := slices.DeleteFunc(slices.Clone(acted.Status.Intent.Members), func(m v1alpha1.MemberIntent) bool { return !m.Goal.Excludes() })
+	overtaken := slices.DeleteFunc(slices.Clone(acted.Status.Intent.Members), func(m v1alpha1.MemberIntent) bool {
+		return !m.Goal.Excludes() && m.Goal != v1alpha1.GoalHandedOver
+	})
 	if len(overtaken) == 0 {
 		return nil
 	}
@@ -34,13 +37,15 @@ func (s *Syncer) takeBack(ctx context.Context, acted *v1alpha1.DataCluster) erro
 	if err != nil {
 		return err
 	}
+	// A member that was swapped out loses its intent when a swap brings it back, and also when the DataCluster goes.
+	disowned := cluster == nil || cluster.UID != acted.UID || cluster.DeletionTimestamp != nil
 	if cluster == nil || cluster.Spec.StatefulSet != acted.Spec.StatefulSet {
 		cluster = acted.DeepCopy()
 		cluster.Status.Intent = v1alpha1.Intent{}
 	}
 	overtaken = slices.DeleteFunc(overtaken, func(m v1alpha1.MemberIntent) bool {
 		now := cluster.Status.Intent.Member(m.Name)
-		return now != nil && (now.Goal.Excludes() || now.Goal == v1alpha1.GoalStopped)
+		return m.Idle() && (disowned || now != nil) || now != nil && (now.Goal.Excludes() || now.Goal == v1alpha1.GoalStopped)
 	})
 	if len(overtaken) == 0 {
 		return nil
@@ -54,6 +59,10 @@ func (s *Syncer) takeBack(ctx context.Context, acted *v1alpha1.DataCluster) erro
 	if err != nil {
 		return err
 	}
+	// A swap back that was undone leaves no intent either, and its twin must stay out.
+	overtaken = slices.DeleteFunc(overtaken, func(m v1alpha1.MemberIntent) bool {
+		return m.Idle() && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Name == m.Name && roster.IsIdle(cluster, pod) })
+	})
 	stays := func(member string) bool {
 		return set != nil && kube.Keeps(set, member) || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Name == member })
 	}
@@ -71,7 +80,7 @@ func readmit(ctx context.Context, d driver.Driver, members []v1alpha1.MemberInte
 		}
 	}
 	for _, m := range members {
-		if stays(m.Name) {
+		if m.Returns = false; stays(m.Name) {
 			joining = append(joining, driverMember(m))
 		} else if _, err := d.Clear(ctx, driverMember(m)); err != nil {
 			return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -84,26 +83,8 @@ func tieOfClaim(ctx context.Context, c client.Reader, key client.ObjectKey) (str
 		return unbound, err
 	case volume.Spec.Local != nil || volume.Spec.HostPath != nil:
 		return "is on its node's own disk", nil
-	case pinned(volume.Spec.NodeAffinity):
+	case kube.IsPinned(volume):
 		return "is bound to its node", nil
 	}
 	return "", nil
-}
-
-// pinned judges an affinity by its labels, not by the nodes that it matches today: a zone's
-// only node can be replaced, while each local storage driver has its own label for "this node".
-func pinned(affinity *corev1.VolumeNodeAffinity) bool {
-	if affinity == nil || affinity.Required == nil {
-		return false
-	}
-	return !slices.ContainsFunc(affinity.Required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
-		return len(term.MatchFields) == 0 && len(term.MatchExpressions) > 0 && !slices.ContainsFunc(term.MatchExpressions, mayMeanOneNode)
-	})
-}
-
-func mayMeanOneNode(requirement corev1.NodeSelectorRequirement) bool {
-	name := requirement.Key[strings.LastIndex(requirement.Key, "/")+1:]
-	zonal := name == "zone" || name == "region"
-	several := requirement.Operator == corev1.NodeSelectorOpIn && len(requirement.Values) > 1
-	return !zonal && !several
 }

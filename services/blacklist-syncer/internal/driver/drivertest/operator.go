@@ -34,11 +34,14 @@ type Operator struct {
 	calls  int
 	// round ends when the syncer would give up on the calls of one attempt.
 	round context.Context
+	// idle names the pods that do not hold their logical id, and unscheduled one more that has never run.
+	idle        map[string]bool
+	unscheduled string
 }
 
 // NewOperator returns an operator that fails t when a goal is not reached.
 func NewOperator(t *testing.T, open driver.Open, system System) *Operator {
-	o := &Operator{t: t, open: open, system: system}
+	o := &Operator{t: t, open: open, system: system, idle: map[string]bool{}}
 	t.Cleanup(o.Reopen)
 	return o
 }
@@ -80,7 +83,7 @@ func (o *Operator) attempt(try func(driver.Driver) error) error {
 		o.Reopen()
 	}
 	if o.driver == nil {
-		opened, err := o.open(o.round, o.system.Cluster())
+		opened, err := o.open(o.round, o.cluster())
 		if err != nil {
 			return err
 		}
@@ -176,8 +179,7 @@ func stateOf(survey driver.Survey, name string) (driver.MemberState, bool) {
 // Member records a member as the planner does. The pods below it must run.
 func (o *Operator) Member(ordinal int) driver.Member {
 	o.t.Helper()
-	state := o.State(driver.Member{Name: o.system.Cluster().Pods[ordinal].Name})
-	return driver.Member{Name: state.Name, ID: state.ID, Address: state.Address, Foreign: state.Excluded}
+	return o.Named(o.system.Cluster().Pods[ordinal].Name)
 }
 
 // Leavers records the members that a shrink to size removes, highest ordinal first.
@@ -302,9 +304,7 @@ func (o *Operator) Remove(leaving []driver.Member) {
 		o.Reopen()
 	}
 	for _, member := range leaving {
-		o.awaitTwice(member.Name+" to be cleared", func(d driver.Driver) error {
-			return o.outcome(d.Clear(o.round, member))
-		})
+		o.Clear(member)
 	}
 }
 

@@ -3,6 +3,7 @@ package http
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -56,9 +57,19 @@ func (c *client) status(ctx context.Context, pod string) (status, error) {
 	return parseStatus(pod, body, c.redact)
 }
 
+// wish is the body of PUT state.
+type wish struct {
+	State state `json:"state"`
+	// Of names the source, and is only for a member that knows twins.
+	Of string `json:"of,omitempty"`
+}
+
 // ask tells a member which state to reach.
-func (c *client) ask(ctx context.Context, pod string, wanted state) error {
-	_, _, err := c.call(ctx, pod, http.MethodPut, "/state", fmt.Appendf(nil, `{"state":%q}`, wanted))
+func (c *client) ask(ctx context.Context, pod string, wanted wish) error {
+	content, err := json.Marshal(wanted)
+	if err == nil {
+		_, _, err = c.call(ctx, pod, http.MethodPut, "/state", content)
+	}
 	return err
 }
 

@@ -3,6 +3,8 @@
 package http
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -10,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -41,6 +44,55 @@ func TestConformance(t *testing.T) {
 		Size: size, ShrinkTo: 2, TooFew: 0,
 		SoleCopies: true, BlindToCause: true,
 	}.Run(t)
+
+	withTwin := func(t *testing.T) drivertest.System {
+		b := newBlobs(t, program, 3)
+		b.ids[3] = b.pods[1].Name
+		return b
+	}
+	t.Run("Twins", func(t *testing.T) {
+		t.Parallel()
+		drivertest.SwapSuite{
+			Open: Open, New: withTwin, Size: 3, Source: 1, SoleCopies: true,
+		}.Run(t)
+	})
+	t.Run("WithoutTwins", func(t *testing.T) {
+		t.Parallel()
+		drivertest.SwapSuite{
+			Open: openWithoutTwins, New: withTwin, Size: 3, Source: 1, SoleCopies: true, CopiesAfterCommit: true,
+		}.Run(t)
+	})
+}
+
+// openWithoutTwins makes the example look like an application that knows only the four other states.
+func openWithoutTwins(ctx context.Context, cluster driver.Cluster) (driver.Driver, error) {
+	d, err := Open(ctx, cluster)
+	if err == nil {
+		client := d.(*httpDriver).client.http
+		client.Transport = withoutTwins{client.Transport.(*http.Transport)}
+	}
+	return d, err
+}
+
+type withoutTwins struct{ *http.Transport }
+
+func (w withoutTwins) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method == http.MethodPut {
+		content, _ := request.GetBody()
+		if body, _ := io.ReadAll(content); !regexp.MustCompile(`^{"state":"(serving|draining|left)"}$`).Match(body) {
+			return &http.Response{StatusCode: http.StatusBadRequest, Body: http.NoBody}, nil
+		}
+	}
+	response, err := w.Transport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	// The same length, so that the headers stay true.
+	stripped := *response
+	stripped.Body = io.NopCloser(bytes.NewReader(bytes.Replace(body, []byte(`"twins"`), []byte(`"other"`), 1)))
+	return &stripped, err
 }
 
 // blobs is a drivertest.System of the example's processes.
@@ -50,20 +102,25 @@ type blobs struct {
 	pods         []driver.Pod
 	procs        []*exec.Cmd
 	reach        drivertest.Reach
+	// ids has the logical ids that are not the pods' names, by ordinal.
+	ids map[int]string
 	// stored has each blob by its id.
 	stored map[string]string
 }
 
+// newBlobs has one more member than it starts.
 func newBlobs(t *testing.T, program string, size int) *blobs {
 	b := &blobs{
 		t: t, program: program, dir: t.TempDir(),
-		pods: drivertest.NewPods("blobs", size), procs: make([]*exec.Cmd, size), stored: map[string]string{},
+		pods: drivertest.NewPods("blobs", size+1), procs: make([]*exec.Cmd, size+1), ids: map[int]string{}, stored: map[string]string{},
 	}
 	b.reach.SetPods(b.pods...)
 	b.reach.SetSecret("right", map[string]string{"token": exampleToken + "\n"})
 	b.reach.SetSecret("wrong", map[string]string{"token": "wrong-s3cret"})
 	for ordinal := range size {
 		b.Start(ordinal)
+	}
+	for ordinal := range b.procs {
 		t.Cleanup(func() { b.Stop(ordinal) })
 	}
 	operator := drivertest.NewOperator(t, Open, b)
@@ -79,7 +136,7 @@ func (b *blobs) address(ordinal int) string {
 func (b *blobs) volume(ordinal int) string { return filepath.Join(b.dir, b.pods[ordinal].Name) }
 
 func (b *blobs) Start(ordinal int) {
-	proc := exec.Command(b.program, "-name", b.pods[ordinal].Name, "-dir", b.volume(ordinal),
+	proc := exec.Command(b.program, "-name", b.pods[ordinal].Name, "-id", b.ids[ordinal], "-dir", b.volume(ordinal),
 		"-listen", b.address(ordinal), "-address", b.address(ordinal), "-seed", b.address(0))
 	proc.Env = []string{"BLOBS_TOKEN=" + exampleToken}
 	proc.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // should the test panic

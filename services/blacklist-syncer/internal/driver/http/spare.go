@@ -15,6 +15,9 @@ func (d *httpDriver) Spare(ctx context.Context, pod string) (driver.Absence, err
 	if err != nil {
 		return driver.Absence{}, err
 	}
+	if self := all.of(pod); self.idle && self.err == nil && self.state.outside() {
+		return driver.Absence{}, nil
+	}
 	// Only its silence is excused. If it calls the application unhealthy, it may be the one member that knows.
 	heard := slices.DeleteFunc(all, func(a answer) bool { return a.name == pod && a.err != nil })
 	if doubt := cmp.Or(heard.unhealthy(), heard.joiningBesides(pod)); doubt != nil {

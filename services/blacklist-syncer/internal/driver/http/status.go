@@ -1,6 +1,7 @@
 package http
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,7 +22,12 @@ const (
 	draining state = "draining"
 	// left is empty, and no longer counted on by the others.
 	left state = "left"
+	// twin copies what another member holds, and is not counted on either.
+	twin state = "twin"
 )
+
+// outside reports whether the others do without a member in this state.
+func (s state) outside() bool { return s == left || s == twin }
 
 func (s state) excluded() bool { return s == draining || s == left }
 
@@ -36,6 +42,10 @@ type status struct {
 	message    string
 	// soleCopies is nil if the member does not say.
 	soleCopies *int64
+	// twins means that it knows the state twin. In that state, of names its source, and behind is nil if it cannot tell.
+	twins  bool
+	of     string
+	behind *int64
 }
 
 // statusBody has pointers so that a missing field cannot pass for zero.
@@ -48,6 +58,13 @@ type statusBody struct {
 	SoleCopies *int64  `json:"soleCopies"`
 	Unit       string  `json:"unit"`
 	Message    string  `json:"message"`
+}
+
+// twinBody is read apart, since an application that knows nothing of twins may use these names for something else.
+type twinBody struct {
+	Twins  bool   `json:"twins"`
+	Of     string `json:"of"`
+	Behind *int64 `json:"behind"`
 }
 
 func parseStatus(pod string, body []byte, redact func(string) string) (status, error) {
@@ -69,7 +86,14 @@ func parseStatus(pod string, body []byte, redact func(string) string) (status, e
 	if *b.Name != pod {
 		return status{}, fmt.Errorf("%s calls itself %q, and must give the name of its pod", pod, clip(redact(*b.Name)))
 	}
+	var t twinBody
+	if json.Unmarshal(body, &t) != nil {
+		if t = (twinBody{}); *b.State == twin {
+			return status{}, breach(pod, `its status has a "twins", "of" or "behind" of the wrong type`)
+		}
+	}
 	return status{
+		twins: t.Twins, of: t.Of, behind: t.Behind,
 		name: pod, state: *b.State, holds: *b.Holds, healthy: *b.Healthy, minMembers: *b.MinMembers,
 		soleCopies: b.SoleCopies, unit: clip(redact(b.Unit)), message: clip(redact(b.Message)),
 	}, nil
@@ -87,8 +111,8 @@ func (b statusBody) problem() string {
 		return `has no "healthy"`
 	case b.MinMembers == nil:
 		return `has no "minMembers"`
-	case !slices.Contains([]state{joining, serving, draining, left}, *b.State):
-		return `has a "state" other than joining, serving, draining and left`
+	case !slices.Contains([]state{joining, serving, draining, left, twin}, *b.State):
+		return `has a "state" other than joining, serving, draining, left and twin`
 	case *b.Holds < 0:
 		return `has a negative "holds"`
 	case b.SoleCopies != nil && *b.SoleCopies < 0:
@@ -98,6 +122,8 @@ func (b statusBody) problem() string {
 	}
 	return ""
 }
+
+func (s status) count(n int64) string { return fmt.Sprintf("%d %s", n, cmp.Or(s.unit, defaultUnit)) }
 
 // saying adds the member's own explanation to ours.
 func (s status) saying(format string, args ...any) string {

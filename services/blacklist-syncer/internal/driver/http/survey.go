@@ -17,13 +17,14 @@ const remedyLogs = "if this lasts, read the application's logs"
 // answer is a pod's status, or why it gave none.
 type answer struct {
 	status
-	err error
+	err  error
+	idle bool
 }
 
 // answers are those of every pod, by ordinal.
 type answers []answer
 
-// poll asks all pods at once. Only a fault is an error.
+// poll asks all pods at once. Only a fault is an error, and not that of an idle pod, which must not stop the rest.
 func (d *httpDriver) poll(ctx context.Context) (answers, error) {
 	return d.pollFor(ctx, requestTimeout)
 }
@@ -37,12 +38,12 @@ func (d *httpDriver) pollFor(ctx context.Context, patience time.Duration) (answe
 	for i, pod := range d.pods {
 		wg.Go(func() {
 			all[i].status, all[i].err = d.client.status(asking, pod.Name)
-			all[i].name = pod.Name
+			all[i].name, all[i].idle = pod.Name, pod.Idle
 		})
 	}
 	wg.Wait()
 	for _, a := range all {
-		if driver.IsFault(a.err) {
+		if driver.IsFault(a.err) && !a.idle {
 			return nil, a.err
 		}
 	}
@@ -53,19 +54,32 @@ func unanswered(err error) *events.Blocker {
 	return &events.Blocker{Reason: "MemberDown", Rule: events.ProvenEmpty, Message: err.Error(), Remedy: "if this lasts, look at its pod"}
 }
 
+// of returns the named pod's answer, or one that says that there is no such pod.
+func (all answers) of(pod string) answer {
+	if i := slices.IndexFunc(all, func(a answer) bool { return a.name == pod }); i >= 0 {
+		return all[i]
+	}
+	return answer{status: status{name: pod}, err: fmt.Errorf("pod %s is not running", pod)}
+}
+
+func (all answers) without(pod string) answers {
+	return slices.DeleteFunc(slices.Clone(all), func(a answer) bool { return a.name == pod })
+}
+
+// silence excuses an idle pod. If the application misses it, the others are unhealthy.
 func (all answers) silence() *events.Blocker {
 	for _, a := range all {
-		if a.err != nil {
+		if a.err != nil && !a.idle {
 			return unanswered(a.err)
 		}
 	}
 	return nil
 }
 
-// unhealthy takes no notice of a member that has left, which no longer knows.
+// unhealthy takes no notice of a member that is outside, which does not know.
 func (all answers) unhealthy() *events.Blocker {
 	for _, a := range all {
-		if a.err == nil && !a.healthy && a.state != left {
+		if a.err == nil && !a.healthy && !a.state.outside() {
 			return &events.Blocker{
 				Reason: "Unhealthy", Rule: events.KeepReplication, Message: a.saying("%s is not healthy", a.name), Remedy: remedyLogs,
 			}
@@ -79,7 +93,7 @@ func (all answers) tooFew(counts func(status) bool) *events.Blocker {
 	have, need := 0, 0
 	for _, a := range all {
 		need = max(need, a.minMembers)
-		if counts(a.status) {
+		if !a.idle && counts(a.status) {
 			have++
 		}
 	}

@@ -50,7 +50,7 @@ func (d *jetStream) Admit(ctx context.Context, joining, excluded []driver.Member
 		return blocker, err
 	}
 	for _, m := range moves {
-		if err := order(ctx, v.leader, fmt.Sprintf(subjectMove, m.stream.account, m.stream.Name), moveRequest{Server: m.from}); err != nil {
+		if err := m.stream.order(ctx, v.leader, subjectMove, moveRequest{Server: m.from}); err != nil {
 			return nil, fmt.Errorf("moving %s off %s: %w", m.stream.title, m.from, err)
 		}
 	}
@@ -60,8 +60,10 @@ func (d *jetStream) Admit(ctx context.Context, joining, excluded []driver.Member
 func (v *view) notJoined(name string) *events.Blocker {
 	s := v.servers[name]
 	switch {
-	case s == nil || s.err != nil:
+	case s == nil:
 		return &events.Blocker{Reason: "NotRunning", Message: name + " does not answer yet", Remedy: "if this lasts, look at its pod"}
+	case s.err != nil:
+		return &events.Blocker{Reason: "NotRunning", Message: name + " does not answer yet: " + s.err.Error(), Remedy: "if this lasts, look at its pod"}
 	case s.Disabled:
 		return &events.Blocker{
 			Reason:  "RestartNeeded",
@@ -98,7 +100,7 @@ func (v *view) share(joining, excluded []driver.Member) []move {
 			favourites := p.favourites(st, from)
 			joiner := slices.IndexFunc(favourites, joins)
 			if joiner < 0 || slices.ContainsFunc(favourites, func(to *server) bool {
-				return includes(excluded, to.name) || !p.fits(st, to) || p.loads[from].streams-p.loads[to.name].streams < 2
+				return includes(excluded, to.name) || to.idle || !p.fits(st, to) || p.loads[from].streams-p.loads[to.name].streams < 2
 			}) {
 				continue
 			}

@@ -44,7 +44,7 @@ func (v *view) verdict(excluded []driver.Member) driver.Verdict {
 		}
 	}
 
-	verdict := driver.Verdict{Refusal: v.homeless(all)}
+	verdict := driver.Verdict{Refusal: cmp.Or(v.homeless(all), v.wouldFillIdle(all))}
 	switch {
 	case verdict.Refusal != nil || len(all) == 0:
 	case metaSize < 2:
@@ -69,6 +69,23 @@ func (v *view) verdict(excluded []driver.Member) driver.Verdict {
 			strings.Join(uncordoned, ", "), cordonTag))
 	}
 	return verdict
+}
+
+// wouldFillIdle objects to a twin that has joined but holds no logical id, which would draw the excluded servers' streams.
+func (v *view) wouldFillIdle(excluded []string) *events.Blocker {
+	if !slices.ContainsFunc(excluded, func(name string) bool { return v.holds(name) > 0 }) {
+		return nil
+	}
+	for _, s := range v.members {
+		if s.idle && !s.cordoned() && !slices.Contains(excluded, s.name) {
+			return &events.Blocker{
+				Reason:  "CannotKeepEmpty",
+				Message: "JetStream moves streams to the emptiest server, which is " + s.name + ", a twin that has not been swapped in",
+				Remedy:  fmt.Sprintf("swap it in first, or add %q to its server_tags and reload it", cordonTag),
+			}
+		}
+	}
+	return nil
 }
 
 // homeless names a stream that the other servers cannot hold in full. EVACUATE

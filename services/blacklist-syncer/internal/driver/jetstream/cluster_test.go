@@ -43,6 +43,7 @@ func TestMain(m *testing.M) {
 type cluster struct {
 	t       *testing.T
 	dir     string
+	size    int
 	pods    []driver.Pod
 	servers []*server.Server
 	reach   drivertest.Reach
@@ -70,8 +71,9 @@ func newClusterThatFavoursLeavers(t *testing.T, size int) *cluster {
 	return c
 }
 
+// newClusterWith has a further ordinal, for a twin. That is not started, and no server has a route to it.
 func newClusterWith(t *testing.T, size int, with func(ordinal int) settings) *cluster {
-	c := &cluster{t: t, dir: t.TempDir(), pods: drivertest.NewPods("store", size), servers: make([]*server.Server, size), settings: with}
+	c := &cluster{t: t, dir: t.TempDir(), size: size, pods: drivertest.NewPods("store", size+1), servers: make([]*server.Server, size+1), settings: with}
 	c.reach.SetSecret("system", map[string]string{"username": "admin", "password": systemPassword})
 	t.Cleanup(func() {
 		for ordinal := range c.servers {
@@ -92,7 +94,7 @@ func (c *cluster) configure(ordinal int, extra settings) string {
 		extra.name = pod.Name
 	}
 	var routes []string
-	for _, peer := range c.pods {
+	for _, peer := range c.pods[:c.size] {
 		routes = append(routes, fmt.Sprintf(`"nats://%s:%d"`, peer.IP, routePort))
 	}
 	file := c.volume(ordinal) + ".conf"
@@ -103,7 +105,7 @@ func (c *cluster) configure(ordinal int, extra settings) string {
 		jetstream { store_dir: %q, max_file_store: 1GB, max_memory_store: 64MB, %s }
 		system_account: SYS
 		accounts {
-			SYS { users: [{user: admin, password: %q}, {user: meek, password: meek, permissions: {publish: {deny: ">"}}}] }
+			SYS { users: [{user: admin, password: %q}, {user: mapped}, {user: meek, password: meek, permissions: {publish: {deny: ">"}}}] }
 			APP { users: [{user: APP, password: APP}], jetstream: enabled }
 			SHOP { users: [{user: SHOP, password: SHOP}], jetstream: enabled }
 			%s

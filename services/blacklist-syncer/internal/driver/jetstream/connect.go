@@ -140,3 +140,16 @@ func ask[T any](ctx context.Context, s *server, endpoint string, q query) (reply
 func order[Body any](ctx context.Context, leader *server, subject string, body Body) error {
 	return request(ctx, leader.conn, subject, body, &struct{}{})
 }
+
+// order sends the meta leader a request about the stream. It is the stream's leader that answers, so without one nobody waits.
+func (st *stream) order(ctx context.Context, leader *server, subject string, body moveRequest) error {
+	subject = fmt.Sprintf(subject, st.account, st.Name)
+	if st.leader != "" {
+		return order(ctx, leader, subject, body)
+	}
+	data, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	return errors.Join(leader.conn.Publish(subject, data), leader.conn.FlushTimeout(timeout))
+}

@@ -89,6 +89,22 @@ func TestMutualTLS(t *testing.T) {
 	})
 }
 
+func TestACertificateAloneCanNameTheUser(t *testing.T) {
+	t.Parallel()
+	certificate, key := selfSigned(t, "mapped")
+	file := filepath.Join(t.TempDir(), "tls.pem")
+	require.NoError(t, os.WriteFile(file, []byte(certificate+key), 0o600))
+	c := newClusterWith(t, 2, func(int) settings {
+		return settings{top: fmt.Sprintf("tls { cert_file: %q, key_file: %[1]q, ca_file: %[1]q, verify_and_map: true, timeout: 30 }", file)}
+	})
+	cluster := c.withSecret(map[string]string{"ca.crt": certificate, "tls.crt": certificate, "tls.key": key})
+	cluster.Spec.JetStream.TLSServerName = "mapped"
+	eventually(t, func() error {
+		_, err := survey(t, cluster)
+		return err
+	})
+}
+
 func selfSigned(t *testing.T, name string) (certificate, key string) {
 	public, private, err := ed25519.GenerateKey(rand.Reader)
 	require.NoError(t, err)

@@ -104,7 +104,7 @@ func (c *cluster) load(messagesEach int) {
 	for i := range 4 {
 		c.add(accounts[i%2], js.StreamConfig{Name: fmt.Sprint("R3-", i), Replicas: 3}, messagesEach)
 	}
-	for i := range c.servers {
+	for i := range c.size {
 		c.add(accounts[i%2], js.StreamConfig{Name: fmt.Sprint("R1-", i), Replicas: 1}, messagesEach)
 	}
 }
@@ -114,7 +114,7 @@ func (c *cluster) awaitPlaceable() {
 	c.operator()
 	eventually(c.t, func() error {
 		for _, s := range c.servers {
-			if s.JetStreamIsLeader() && len(s.JetStreamClusterPeers()) == len(c.servers) {
+			if s != nil && s.JetStreamIsLeader() && len(s.JetStreamClusterPeers()) == c.size {
 				return nil
 			}
 		}

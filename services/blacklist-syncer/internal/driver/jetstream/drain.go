@@ -13,7 +13,11 @@ import (
 // Drain gives the turn to one member at a time: an emptied server draws the next
 // one's streams, so it must be gone first. Cordoned members draw none, and need no turn.
 func (d *jetStream) Drain(ctx context.Context, excluded []driver.Member) ([]driver.Draining, error) {
-	v, err := d.look(ctx)
+	look := d.look
+	if slices.ContainsFunc(excluded, d.outgoing) { // Its streams move only while they are current.
+		look = func(ctx context.Context) (*view, error) { return d.lookClosely(ctx) }
+	}
+	v, err := look(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +30,11 @@ func (d *jetStream) Drain(ctx context.Context, excluded []driver.Member) ([]driv
 			progress[i] = driver.Draining{Synced: v.leader != nil, Pending: v.leaderless()}
 			// New moves would hold up the last proof for a member that is forgotten but not yet stopped.
 			_, hasPod := d.cluster.Pod(member.Name)
-			turnTaken = turnTaken || hasPod && !member.Stays
+			turnTaken = turnTaken || hasPod && !member.Stays && !d.outgoing(member)
+		case d.outgoing(member):
+			if progress[i], err = d.vacate(ctx, v, s, nil, record{}); err != nil {
+				return nil, err
+			}
 		case turnTaken && !s.cordoned():
 			progress[i] = driver.Draining{Queued: true, Holds: v.holds(s.name)}
 		default:

@@ -49,8 +49,10 @@ func Open(ctx context.Context, cluster driver.Cluster) (driver.Driver, error) {
 		conns:        map[string]*nats.Conn{},
 		beforeRemove: func() {},
 	}
-	if d.username == "" || d.password == "" {
-		return nil, d.badSecret(`lacks "username" or "password"`, "set both to those of a user of the system account")
+	byCertificate := d.username+d.password == "" && len(secret["tls.crt"]) > 0
+	if !byCertificate && (d.username == "" || d.password == "") {
+		return nil, d.badSecret(`lacks "username" or "password"`,
+			`set both to those of a user of the system account or, if the servers map certificates to users, only "tls.crt" and "tls.key"`)
 	}
 	if d.tls, err = d.readTLS(secret); err != nil {
 		return nil, err

@@ -150,13 +150,33 @@ func (g *group) moving() *events.Blocker {
 
 func (v *view) lag() *events.Blocker {
 	for _, g := range v.groups {
-		if len(g.behind) > 0 {
-			return &events.Blocker{
-				Reason: "ReplicaBehind", Rule: events.KeepReplication,
-				Message: fmt.Sprintf("%s is not current on %s", g.title, strings.Join(g.behind, ", ")),
-				Remedy:  "if it does not catch up, check that server's disk and routes",
-			}
+		if blocker := g.lag(); blocker != nil {
+			return blocker
 		}
 	}
 	return nil
+}
+
+func (g *group) lag() *events.Blocker {
+	if len(g.behind) == 0 {
+		return nil
+	}
+	return &events.Blocker{
+		Reason: "ReplicaBehind", Rule: events.KeepReplication,
+		Message: fmt.Sprintf("%s is not current on %s", g.title, strings.Join(g.behind, ", ")),
+		Remedy:  "if it does not catch up, check that server's disk and routes",
+	}
+}
+
+// quorumWithout doubts unless the other servers that run are a majority of a meta group of that size.
+func (v *view) quorumWithout(name string, size int) *events.Blocker {
+	others := slices.DeleteFunc(v.live(), func(s *server) bool { return s.name == name })
+	if len(others) == len(v.members)-1 || len(others) > size/2 { // With none down, no waiting makes it better.
+		return nil
+	}
+	return &events.Blocker{
+		Reason: "NoMetaQuorum", Rule: events.KeepReplication,
+		Message: fmt.Sprintf("without %s, only %d of the meta group's %d servers would run", name, len(others), size),
+		Remedy:  "bring back those that are down",
+	}
 }

@@ -26,7 +26,7 @@ func (d *jetStream) lookPast(ctx context.Context, earlier *view) (*view, error) 
 	v := &view{servers: map[string]*server{}}
 	var asking sync.WaitGroup
 	for _, pod := range d.cluster.Pods {
-		s := &server{name: pod.Name}
+		s := &server{name: pod.Name, idle: pod.Idle}
 		v.servers[s.name] = s
 		if earlier != nil && earlier.servers[s.name].err != nil {
 			s.err = earlier.servers[s.name].err
@@ -35,6 +35,9 @@ func (d *jetStream) lookPast(ctx context.Context, earlier *view) (*view, error) 
 		asking.Go(func() {
 			if s.conn, s.err = d.conn(ctx, pod); s.err == nil {
 				s.err = s.read(ctx)
+			}
+			if s.idle && driver.IsFault(s.err) { // A twin that is set up wrongly must not stop all work on the others.
+				s.err = errors.New(s.err.Error())
 			}
 		})
 	}
@@ -55,7 +58,7 @@ func (d *jetStream) lookPast(ctx context.Context, earlier *view) (*view, error) 
 				asking.Go(func() { s.err = s.read(ctx) })
 			}
 		}
-		s.id, s.member = peer.Peer, true
+		s.id, s.member, s.silent = peer.Peer, true, peer.Active
 	}
 	asking.Wait()
 
@@ -74,12 +77,14 @@ func (d *jetStream) witness(v *view) (*server, error) {
 		switch {
 		case !s.running():
 			return 0
-		case s.Meta.Leader == "":
+		case s.idle && !v.followed(s): // It may be in another cluster altogether.
 			return 1
-		case s.Meta.Leader != s.name:
+		case s.Meta.Leader == "":
 			return 2
+		case s.Meta.Leader != s.name:
+			return 3
 		}
-		return 3
+		return 4
 	}
 	var best *server
 	problem := errors.New("no pod runs JetStream")
@@ -100,6 +105,16 @@ func (d *jetStream) witness(v *view) (*server, error) {
 		return nil, problem
 	}
 	return best, nil
+}
+
+// followed reports whether a pod that is not idle takes the server for the meta leader.
+func (v *view) followed(leader *server) bool {
+	for _, s := range v.servers {
+		if !s.idle && s.running() && s.Meta.Leader == leader.name {
+			return true
+		}
+	}
+	return false
 }
 
 // read fills in what the server says of itself, for all accounts.
@@ -145,6 +160,15 @@ func canEvacuate(version string) bool {
 // messages behind at any instant, so it counts as behind only if it stays so.
 // The health of the excused servers is left out of account.
 func (d *jetStream) lookClosely(ctx context.Context, excused ...string) (*view, error) {
+	return d.lookUntilCurrent(ctx, false, excused)
+}
+
+// lookAtHolders is lookClosely, with the vacant servers excused too. It is not for moving streams, which may go to those.
+func (d *jetStream) lookAtHolders(ctx context.Context, excused ...string) (*view, error) {
+	return d.lookUntilCurrent(ctx, true, excused)
+}
+
+func (d *jetStream) lookUntilCurrent(ctx context.Context, excuseVacant bool, excused []string) (*view, error) {
 	var earlier *view
 	for looks := 0; ; looks++ {
 		v, err := d.lookPast(ctx, earlier)
@@ -152,6 +176,11 @@ func (d *jetStream) lookClosely(ctx context.Context, excused ...string) (*view, 
 			return nil, err
 		}
 		v.excuse(excused...)
+		if excuseVacant {
+			if err := d.excuseVacant(ctx, v); err != nil {
+				return nil, err
+			}
+		}
 		if earlier != nil {
 			v.creditProgress(earlier)
 		}

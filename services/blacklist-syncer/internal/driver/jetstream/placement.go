@@ -51,7 +51,11 @@ func (st *stream) size() int64 { return max(st.Config.MaxBytes, st.State.Bytes) 
 
 // obstacle says why the leader would not put a copy of the stream on s, beside those kept.
 func (p placement) obstacle(st *stream, kept []string, s *server) string {
-	if home := p.member(st.peers[0]); home != nil && home.info.Cluster != s.info.Cluster {
+	if !s.running() {
+		return "is down"
+	}
+	if home := slices.IndexFunc(p.members, func(peer *server) bool { return peer.running() && slices.Contains(st.peers, peer.name) }); home >= 0 &&
+		p.members[home].info.Cluster != s.info.Cluster {
 		return "is in another cluster"
 	}
 	if s.cordoned() {

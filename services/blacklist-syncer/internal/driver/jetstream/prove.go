@@ -11,11 +11,18 @@ import (
 )
 
 func (d *jetStream) Prove(ctx context.Context, member driver.Member) (driver.Proof, error) {
-	v, err := d.lookClosely(ctx)
+	v, err := d.lookToProve(ctx, member)
 	if err != nil {
 		return driver.Proof{}, err
 	}
 	return d.prove(ctx, v, member)
+}
+
+func (d *jetStream) lookToProve(ctx context.Context, member driver.Member) (*view, error) {
+	if d.outgoing(member) {
+		return d.lookClosely(ctx, member.Name)
+	}
+	return d.lookClosely(ctx)
 }
 
 func (d *jetStream) prove(ctx context.Context, v *view, member driver.Member) (driver.Proof, error) {
@@ -27,25 +34,49 @@ func (d *jetStream) prove(ctx context.Context, v *view, member driver.Member) (d
 	switch s := v.member(member.Name); {
 	case s == nil:
 		own, err = d.proveRemoved(ctx, v, member)
-	case d.cluster.Spec.JetStream.RequireCordon && !s.cordoned():
-		// As a doubt, this comes before the point of no return.
-		own.Doubt = &events.Blocker{
-			Reason: "NotCordoned", Rule: events.ProvenEmpty,
-			Message: s.name + " is empty, but could still be given a new stream",
-			Remedy:  fmt.Sprintf("add %q to its server_tags and reload it, or unset requireCordon", cordonTag),
-		}
+	case !s.running():
+		own, err = d.proveDown(ctx, v, s)
+	case d.notCordoned(s) != nil:
+		own.Doubt = d.notCordoned(s) // As a doubt, this comes before the point of no return.
 	default:
 		own, err = v.proveMember(ctx, s)
 	}
 	if err != nil || own.Doubt != nil {
 		return own, err
 	}
+	answered := fmt.Sprint("all ", len(v.members))
+	if v.isDown(member.Name) {
+		answered = fmt.Sprint("the other ", len(v.members)-1)
+	}
 	own.Evidence = append(own.Evidence,
-		fmt.Sprintf("all %d servers of the meta group answered, and follow %s", len(v.members), v.leader.name),
+		fmt.Sprintf("%s servers of the meta group answered, and follow %s", answered, v.leader.name),
 		fmt.Sprintf("none of the %d streams and %d consumers in any account names %s", len(v.streams), len(v.groups)-len(v.streams), member.Name),
 		"each of them has a leader and all its replicas current, and none is moving",
 	)
 	return own, nil
+}
+
+func (d *jetStream) notCordoned(s *server) *events.Blocker {
+	if !d.cluster.Spec.JetStream.RequireCordon || s.cordoned() {
+		return nil
+	}
+	return &events.Blocker{
+		Reason: "NotCordoned", Rule: events.ProvenEmpty,
+		Message: s.name + " is empty, but could still be given a new stream",
+		Remedy:  fmt.Sprintf("add %q to its server_tags and reload it, or unset requireCordon", cordonTag),
+	}
+}
+
+// proveDown is for an outgoing member that cannot speak for itself.
+func (d *jetStream) proveDown(ctx context.Context, v *view, s *server) (driver.Proof, error) {
+	state, _, err := d.readRollCall(ctx, v, s.name)
+	if doubt := state.doubt(s.name); err != nil || doubt != nil {
+		return driver.Proof{Doubt: doubt}, err
+	}
+	return driver.Proof{
+		Evidence:    []string{s.name + " is down, and the meta leader found no stream to move off it"},
+		KeepVolumes: s.name + " did not answer, so nothing shows what it has on disk",
+	}, nil
 }
 
 // proveMember takes the server's own word, having made sure that it knows of every assignment so far.
@@ -129,7 +160,7 @@ func (d *jetStream) proveRemoved(ctx context.Context, v *view, member driver.Mem
 	evidence := []string{member.Name + " is not in the meta group"}
 	s := v.servers[member.Name]
 	switch {
-	case s == nil, s.err != nil && member.ID == "": // It has no pod, or was not in the group when the operation began.
+	case s == nil, s.err != nil && (member.ID == "" || d.outgoing(member)): // It has no pod, was never in the group, or died in a swap.
 		return driver.Proof{Evidence: evidence, KeepVolumes: member.Name + " did not answer, so nothing shows what it has on disk"}, nil
 	case s.err != nil:
 		doubt := s.down()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/handover-dev/handover/events"
+	"github.com/handover-dev/handover/services/internal/driver"
 )
 
 // REMOVE takes no precondition, and no request cordons a server. So a stream can
@@ -43,12 +44,28 @@ func (d *jetStream) note(ctx context.Context, leader, leaving *server, what stri
 	if !ok {
 		return fmt.Errorf("%s has no pod", leaving.name)
 	}
-	conn, err := d.connect(ctx, pod, what+now.Server.Time.Format(time.RFC3339Nano))
-	if err != nil {
+	if err := d.leaveNote(ctx, pod, what+now.Server.Time.Format(time.RFC3339Nano)); err != nil {
 		return fmt.Errorf("noting the removal of %s: %w", leaving.name, err)
 	}
-	conn.Close()
 	return nil
+}
+
+func (d *jetStream) leaveNote(ctx context.Context, pod driver.Pod, note string) error {
+	conn, err := d.connect(ctx, pod, note)
+	if err == nil {
+		conn.Close()
+	}
+	return err
+}
+
+// readNotes returns the names of all our connections that a server remembers.
+func (d *jetStream) readNotes(ctx context.Context, s *server) (notes []string, err error) {
+	// Behind a port-forward or a proxy, the server learns late that a note's connection is closed.
+	known, err := ask[connz](ctx, s, "CONNZ", query{State: openAndClosed, User: d.username, Limit: mostClosedConnections})
+	for _, conn := range known.Data.Connections {
+		notes = append(notes, conn.Name)
+	}
+	return notes, err
 }
 
 // endRemoval notes the end of a removal that was cut short, or every later stream would be suspect.
@@ -65,11 +82,10 @@ func (d *jetStream) endRemoval(ctx context.Context, v *view, name string) error 
 
 // readRemoval returns the latest removal noted on a server since it started, if any.
 func (d *jetStream) readRemoval(ctx context.Context, s *server) (r removal, noted bool, err error) {
-	// Behind a port-forward or a proxy, the server learns late that a note's connection is closed.
-	known, err := ask[connz](ctx, s, "CONNZ", query{State: openAndClosed, User: d.username, Limit: mostClosedConnections})
-	for _, conn := range known.Data.Connections {
+	notes, err := d.readNotes(ctx, s)
+	for _, note := range notes {
 		for what, latest := range map[string]*time.Time{noteBegan: &r.began, noteEnded: &r.ended} {
-			stamp, isNote := strings.CutPrefix(conn.Name, what)
+			stamp, isNote := strings.CutPrefix(note, what)
 			if at, err := time.Parse(time.RFC3339Nano, stamp); isNote && err == nil && at.After(*latest) {
 				*latest = at
 			}

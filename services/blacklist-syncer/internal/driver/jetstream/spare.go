@@ -9,16 +9,23 @@ import (
 )
 
 func (d *jetStream) Spare(ctx context.Context, pod string) (driver.Absence, error) {
-	v, err := d.lookClosely(ctx, pod)
+	v, err := d.lookAtHolders(ctx, pod)
 	if err != nil {
 		return driver.Absence{}, err
 	}
-	if doubt := v.unhealthy(); doubt != nil {
+	doubt := v.unhealthy()
+	if doubt == nil && v.member(pod) != nil && !v.isDown(pod) {
+		doubt = v.quorumWithout(pod, len(v.members))
+	}
+	if doubt != nil {
 		return driver.Absence{Doubt: doubt}, nil
 	}
 	absence := v.soleCopies(pod)
 	for _, s := range v.members {
-		if !s.running() { // Only the pod itself is excused.
+		if s.excused && s.name != pod { // It is vacant.
+			continue
+		}
+		if !s.running() {
 			absence.Unknown = "it does not answer, and no other server knows of its streams with one replica"
 			continue
 		}

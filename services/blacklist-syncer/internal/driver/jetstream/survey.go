@@ -1,16 +1,18 @@
 package jetstream
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/handover-dev/handover/services/internal/driver"
+	"github.com/handover-dev/handover/services/internal/roster"
 )
 
 func (d *jetStream) Survey(ctx context.Context) (driver.Survey, error) {
-	v, err := d.lookClosely(ctx)
+	v, err := d.lookAtHolders(ctx)
 	if err != nil {
 		return driver.Survey{}, err
 	}
@@ -30,21 +32,31 @@ func (d *jetStream) Survey(ctx context.Context) (driver.Survey, error) {
 }
 
 // identity names the meta group, which has no id of its own, by what outlasts a
-// resize: the StatefulSets that its servers are named after. If ours is the only
-// one, its namespace tells it from every other installation of the same chart.
+// resize: the StatefulSets that its servers are named after. If all are our pods,
+// twins included, the namespace tells it from every other installation of the same chart.
+// Otherwise every DataCluster must arrive at the same name, from the servers' names alone.
 func (d *jetStream) identity(v *view) string {
-	sets := []string{statefulSetOf(d.cluster.Pods[0].Name)}
+	sets, shared := []string{d.statefulSet()}, false
 	for _, s := range v.members {
 		// A server that nobody has heard from since a restart has a sentence for a name.
-		if _, ours := d.cluster.Pod(s.name); !ours && !strings.Contains(s.name, " ") {
-			sets = append(sets, statefulSetOf(s.name))
+		if strings.Contains(s.name, " ") || roster.IsStandIn(s.name) {
+			continue
+		}
+		sets = append(sets, statefulSetOf(s.name))
+		// One that does not answer may be a twin whose pod is gone.
+		if _, ours := d.cluster.Pod(s.name); !ours && s.err == nil && statefulSetOf(s.name) != sets[0] {
+			shared = true
 		}
 	}
-	slices.Sort(sets)
-	if sets = slices.Compact(sets); len(sets) == 1 {
+	if !shared {
 		return path.Join("jetstream", d.cluster.Namespace, sets[0])
 	}
-	return path.Join("jetstream", strings.Join(sets, "+"))
+	slices.Sort(sets)
+	return path.Join("jetstream", strings.Join(slices.Compact(sets), "+"))
+}
+
+func (d *jetStream) statefulSet() string {
+	return cmp.Or(d.cluster.StatefulSet, statefulSetOf(d.cluster.Pods[0].Name))
 }
 
 func statefulSetOf(pod string) string {

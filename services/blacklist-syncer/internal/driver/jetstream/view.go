@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 )
@@ -25,6 +26,10 @@ type view struct {
 type server struct {
 	name, id string
 	member   bool
+	// idle is its pod's [driver.Pod.Idle].
+	idle bool
+	// silent is how long the meta leader has not heard from it, or 0 if it never has.
+	silent time.Duration
 	// excused means that it may be down or behind without making the view unhealthy.
 	excused bool
 	conn    *nats.Conn
@@ -56,9 +61,12 @@ func (s *server) metaPeers() []peerInfo {
 type group struct {
 	// title is as in "stream ACCOUNT/ORDERS".
 	title    string
+	isStream bool
 	replicas int
 	// inMemory means that no restart keeps a copy, and disposable that its client then makes it anew.
 	inMemory, disposable bool
+	// ephemeral means a consumer with no durable name.
+	ephemeral bool
 	// leader is empty unless a holder says that it leads.
 	leader string
 	// peers have a copy by the leader's word, and behind are those that lag.
@@ -150,14 +158,15 @@ func (v *view) assemble() {
 		for _, account := range s.Accounts {
 			for _, detail := range account.Streams {
 				g := groupOf(fmt.Sprintf("stream %s/%s", account.ID, detail.Name))
-				g.inMemory = detail.Config.Storage == "memory"
+				g.isStream, g.inMemory = true, detail.Config.Storage == "memory"
 				if g.add(s.name, detail.Cluster, detail.Config.Replicas, detail.State.LastSeq) {
 					streams[g.title] = &stream{group: g, account: account.ID, streamDetail: detail}
 				}
 				for _, consumer := range detail.Consumers {
 					c := groupOf(fmt.Sprintf("consumer %s/%s/%s", account.ID, detail.Name, consumer.Name))
 					c.inMemory = g.inMemory || consumer.Config.InMemory
-					c.disposable = c.inMemory && consumer.Config.Durable == ""
+					c.ephemeral = consumer.Config.Durable == ""
+					c.disposable = c.inMemory && c.ephemeral
 					c.add(s.name, consumer.Cluster, consumer.replicas(detail.Config), 0)
 				}
 			}
@@ -180,6 +189,14 @@ func (v *view) member(name string) *server {
 		return s
 	}
 	return nil
+}
+
+// isDown reports whether the named server is in the meta group, and does not run.
+func (v *view) isDown(name string) bool { return v.member(name) != nil && !v.member(name).running() }
+
+// live returns the members that run.
+func (v *view) live() []*server {
+	return slices.DeleteFunc(slices.Clone(v.members), func(s *server) bool { return !s.running() })
 }
 
 // holds counts the streams that name the server, or that it says it has, whichever is more.

@@ -8,10 +8,11 @@ import (
 // The parts of nats-server's system API that the driver uses. The names follow the server's own.
 
 const (
-	subjectEvacuate = "$JS.API.SERVER.EVACUATE"
-	subjectRemove   = "$JS.API.SERVER.REMOVE"
-	subjectStepDown = "$JS.API.META.LEADER.STEPDOWN"
-	subjectMove     = "$JS.API.ACCOUNT.STREAM.MOVE.%s.%s"
+	subjectEvacuate   = "$JS.API.SERVER.EVACUATE"
+	subjectRemove     = "$JS.API.SERVER.REMOVE"
+	subjectStepDown   = "$JS.API.META.LEADER.STEPDOWN"
+	subjectMove       = "$JS.API.ACCOUNT.STREAM.MOVE.%s.%s"
+	subjectCancelMove = "$JS.API.ACCOUNT.STREAM.CANCEL_MOVE.%s.%s"
 	// subjectReport, with no reply subject, has every server tell the others its tags and free space.
 	subjectReport = "$SYS.REQ.SERVER.PING.STATSZ"
 
@@ -36,6 +37,8 @@ type peerRequest struct {
 
 type moveRequest struct {
 	Server string `json:"server"`
+	// Tags are added to the stream's placement, for this move only.
+	Tags []string `json:"tags,omitempty"`
 }
 
 type stepDownRequest struct {
@@ -108,6 +111,8 @@ type peerInfo struct {
 	Peer    string `json:"peer"`
 	Current bool   `json:"current"`
 	Offline bool   `json:"offline"`
+	// Active is the time since it was heard from, or 0 if it never was.
+	Active time.Duration `json:"active"`
 }
 
 type accountDetail struct {

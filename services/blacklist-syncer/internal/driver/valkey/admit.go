@@ -49,19 +49,22 @@ func (t *topology) bringIn(ctx context.Context, member driver.Member) (*events.B
 	// The cluster reaches out, so that a newcomer never knows a member that has not heard of it.
 	// That is what tells it from a server with an old nodes.conf.
 	invite := pair{t.serving()[0].primary, s}
-	copyOfOurs := s.replica && t.byID(s.follows) != nil
 	switch {
 	case t.shakingHands(s):
 		return meeting(invite), nil
-	case s.keys > 0 && !copyOfOurs:
-		return &events.Blocker{
-			Reason: "ForeignData", Rule: events.OnlyOurs,
-			Message: fmt.Sprintf("%s is not in the cluster, and has %d keys of its own", s.name(), s.keys),
-			Remedy:  "if nobody needs them, delete its PersistentVolumeClaim and its pod",
-		}, nil
+	case s.keys > 0 && !t.isCopyOfOurs(s):
+		return foreignData(s), nil
 	case len(s.peers) > 0 || s.holdsData():
 		// Its old claims on slots must not reach the cluster, and its old id may be banned.
 		return doing("Resetting", "%s is dropping its old identity", s.name()), s.do(ctx, "CLUSTER", "RESET", "HARD")
 	}
 	return t.apply(ctx, &step{meet: []pair{invite}, status: meeting(invite)})
+}
+
+func foreignData(s *server) *events.Blocker {
+	return &events.Blocker{
+		Reason: "ForeignData", Rule: events.OnlyOurs,
+		Message: fmt.Sprintf("%s is not in the cluster, and has %d keys of its own", s.name(), s.keys),
+		Remedy:  "if nobody needs them, delete its PersistentVolumeClaim and its pod",
+	}
 }

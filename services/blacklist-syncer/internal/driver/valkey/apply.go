@@ -39,6 +39,13 @@ func (t *topology) apply(ctx context.Context, s *step) (*events.Blocker, error) 
 	for _, p := range s.follow {
 		errs = append(errs, p.first.do(ctx, "CLUSTER", "REPLICATE", p.second.id))
 	}
+	if len(s.forget) > 0 {
+		_, err := t.forget(ctx, s.forget...)
+		errs = append(errs, err)
+	}
+	if s.reset != nil {
+		errs = append(errs, s.reset.do(ctx, "CLUSTER", "RESET", "HARD"))
+	}
 	errs = append(errs, startMoves(ctx, s.moves))
 
 	// Most refusals, such as "Unknown node", only mean that gossip is behind or that the cluster has moved on.

@@ -3,6 +3,7 @@
 package valkey
 
 import (
+	"flag"
 	"os"
 	"slices"
 	"testing"
@@ -11,6 +12,12 @@ import (
 
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/drivertest"
 )
+
+func TestMain(m *testing.M) {
+	// The tests mostly wait for the cluster's timers, so more can run at once than there are cores.
+	_ = flag.Set("test.parallel", "10")
+	os.Exit(m.Run())
+}
 
 func conform(t *testing.T, with setup, shrinkTo int) {
 	drivertest.Suite{

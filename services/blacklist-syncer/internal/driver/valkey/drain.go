@@ -17,15 +17,23 @@ func (d *valkeyDriver) Drain(ctx context.Context, excluded []driver.Member) ([]d
 	}
 	l := newLayout(t, d.declaredCopies, nil, excluded)
 	progress := make([]driver.Draining, len(excluded))
+	due := false
 	for i, member := range excluded {
+		if d.isIdle(member.Name) {
+			if progress[i], err = t.keepOut(ctx, member, l.copies); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		// There is no list to put it on: a server gets data only when someone gives it some.
 		progress[i] = driver.Draining{Synced: true, Pending: l.undrained(member)}
 		if c := find(d.conns, func(c *conn) bool { return c.pod.Name == member.Name }); c != nil {
 			progress[i].Holds = l.toHandOver(c.pod)
 		}
+		due = due || progress[i].Pending != nil
 	}
 	// Drain goes on being called for as long as a member is evacuated. It must not then undo other people's work.
-	if !slices.ContainsFunc(progress, func(p driver.Draining) bool { return p.Pending != nil }) {
+	if !due {
 		return progress, nil
 	}
 
@@ -39,6 +47,22 @@ func (d *valkeyDriver) Drain(ctx context.Context, excluded []driver.Member) ([]d
 		}
 	}
 	return progress, nil
+}
+
+func (d *valkeyDriver) isIdle(pod string) bool {
+	return slices.ContainsFunc(d.conns, func(c *conn) bool { return c.pod.Name == pod && c.pod.Idle })
+}
+
+// keepOut drains an idle member. It was never part of the layout, so nothing else need change.
+func (t *topology) keepOut(ctx context.Context, member driver.Member, copies int) (driver.Draining, error) {
+	s := t.byName(member.Name)
+	progress := driver.Draining{Synced: true}
+	if s != nil {
+		progress.Holds = t.holds(s)
+	}
+	status, err := t.apply(ctx, t.release(s, nil, copies))
+	progress.Pending = cmp.Or(status, t.notEmpty(member))
+	return progress, err
 }
 
 // undrained says what a member's drain still lacks. A shrink also finds a use for the servers that it

@@ -21,13 +21,17 @@ func (d *valkeyDriver) Forget(ctx context.Context, member driver.Member) (*event
 	if s == nil {
 		return nil, nil
 	}
+	return t.dismiss(ctx, s, member.ID)
+}
 
+// dismiss takes the next step in making a new server of an empty one, which was recorded under that id.
+func (t *topology) dismiss(ctx context.Context, s *server, id string) (*events.Blocker, error) {
 	// The others forget it first, while it still has the id by which a later call would know to go on.
-	listed, err := t.forget(ctx, member.ID, s.id)
+	listed, err := t.forget(ctx, id, s.id)
 	if err != nil {
 		return nil, err
 	}
-	if listed || len(s.peers) > 0 || s.id == member.ID {
+	if listed || len(s.peers) > 0 || s.id == id {
 		// Without the reset it would remember the others, and come back when their ban runs out.
 		return doing("Forgetting", "the cluster is forgetting %s", s.name()), s.do(ctx, "CLUSTER", "RESET", "HARD")
 	}

@@ -20,10 +20,10 @@ func (t *topology) unhealthy(copies int) *events.Blocker {
 
 // unaccounted names a node that may hold data and cannot be asked.
 func (t *topology) unaccounted() *events.Blocker {
-	if len(t.strangers) > 0 && len(t.silent) > 0 {
+	if missed := t.missed(); len(t.strangers) > 0 && len(missed) > 0 {
 		return &events.Blocker{
 			Reason: "MemberDown", Rule: events.ProvenEmpty,
-			Message: t.silent[0].cause.Error(), Remedy: "get its pod running again",
+			Message: missed[0].cause.Error(), Remedy: "get its pod running again",
 		}
 	}
 	for _, n := range t.strangers {
@@ -82,9 +82,10 @@ func (t *topology) down() *events.Blocker {
 	return cmp.Or(notServing(holders), disagreement(holders))
 }
 
+// holders leaves out idle replicas, on which nothing depends.
 func (t *topology) holders() (holders []*server) {
 	for _, sh := range t.serving() {
-		holders = append(holders, sh.servers()...)
+		holders = append(append(holders, sh.primary), filter(sh.replicas, (*server).regular)...)
 	}
 	return holders
 }

@@ -35,10 +35,10 @@ func (t *topology) copies(declared int) int {
 	if declared > 0 || len(serving) == 0 {
 		return max(declared, 1)
 	}
-	return slices.MinFunc(serving, bySize).size()
+	return max(slices.MinFunc(serving, bySize).regulars(), 1)
 }
 
-func bySize(a, b *shard) int { return a.size() - b.size() }
+func bySize(a, b *shard) int { return a.regulars() - b.regulars() }
 
 func newLayout(t *topology, declaredCopies int, joining, excluded []driver.Member) *layout {
 	l := &layout{topology: t, excluded: excluded, joining: joining, copies: t.copies(declaredCopies), inferred: declaredCopies == 0}
@@ -78,7 +78,7 @@ func named(members []driver.Member, s *server) bool {
 
 func (l *layout) growing() bool         { return len(l.joining) > 0 }
 func (l *layout) leaves(s *server) bool { return named(l.excluded, s) }
-func (l *layout) stays(s *server) bool  { return !l.leaves(s) }
+func (l *layout) stays(s *server) bool  { return !l.leaves(s) && s.regular() }
 func (l *layout) stayers() []*server    { return filter(l.members, l.stays) }
 
 // staff counts the servers of a shard that stay.
@@ -106,7 +106,7 @@ func (l *layout) tooFew() *events.Blocker {
 func (l *layout) uneven() *events.Blocker {
 	extra := 0
 	for _, sh := range l.serving() {
-		extra += max(0, sh.size()-l.copies)
+		extra += max(0, sh.regulars()-l.copies)
 	}
 	if !l.inferred || extra < l.copies {
 		return nil
@@ -114,7 +114,7 @@ func (l *layout) uneven() *events.Blocker {
 	return &events.Blocker{
 		Reason: "UnevenShards", Rule: events.KeepReplication,
 		Message: fmt.Sprintf("the primaries have from %d to %d replicas, so it is unclear how many to keep",
-			l.copies-1, slices.MaxFunc(l.serving(), bySize).size()-1),
+			l.copies-1, slices.MaxFunc(l.serving(), bySize).regulars()-1),
 		Remedy: "set spec.driver.valkey.replicasPerShard",
 	}
 }

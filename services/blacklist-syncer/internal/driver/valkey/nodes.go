@@ -15,6 +15,8 @@ type node struct {
 	replica bool
 	myself  bool
 	failing bool
+	// displaced means that another node now answers at its address.
+	displaced bool
 	// handshake means that it is being met, and that its id is a placeholder.
 	handshake bool
 	slots     slots
@@ -60,6 +62,7 @@ func parseNode(fields []string) (node, error) {
 		replica:   slices.Contains(flags, "slave") || slices.Contains(flags, "replica"),
 		myself:    slices.Contains(flags, "myself"),
 		failing:   slices.Contains(flags, "fail") || slices.Contains(flags, "fail?"),
+		displaced: slices.Contains(flags, "noaddr"),
 		handshake: slices.Contains(flags, "handshake"),
 	}
 	if n.replica {

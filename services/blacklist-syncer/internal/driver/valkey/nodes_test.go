@@ -18,7 +18,7 @@ func TestParseNodes(t *testing.T) {
 	}, self)
 	require.Equal(t, []node{
 		{id: "bb", ip: "10.0.0.2", port: "6379", busPort: "16379", failing: true, slots: slots{{100, 199}}},
-		{id: "cc", port: "0", busPort: "0", replica: true, follows: "aa"},
+		{id: "cc", port: "0", busPort: "0", replica: true, displaced: true, follows: "aa"},
 	}, others)
 }
 

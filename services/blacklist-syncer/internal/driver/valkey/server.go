@@ -34,6 +34,8 @@ func (j job) active() bool {
 
 func (s *server) name() string { return s.pod.Name }
 
+func (s *server) regular() bool { return !s.pod.Idle }
+
 // peer returns what s believes of the node with that id.
 func (s *server) peer(id string) (node, bool) {
 	if i := slices.IndexFunc(s.peers, func(n node) bool { return n.id == id }); i >= 0 {

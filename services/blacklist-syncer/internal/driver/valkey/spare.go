@@ -19,6 +19,9 @@ func (d *valkeyDriver) Spare(ctx context.Context, pod string) (driver.Absence, e
 }
 
 func (t *topology) spare(pod string, copies int) driver.Absence {
+	if self := t.byName(pod); slices.Contains(t.outsiders, self) && !self.regular() && self.keys == 0 {
+		return driver.Absence{}
+	}
 	if doubt := cmp.Or(t.strayBesides(pod), t.openSlots(), t.migration()); doubt != nil {
 		return driver.Absence{Doubt: doubt}
 	}
@@ -59,26 +62,30 @@ func (t *topology) spareStray(pod string, copies int) (absence driver.Absence) {
 	case len(former.slots) == 0:
 		absence.Doubt = cmp.Or(t.unsettled(), t.down(), absence.Doubt)
 	case slices.ContainsFunc(t.members, func(s *server) bool { return s.follows == former.id }):
-		absence.Doubt = &events.Blocker{
-			Reason: "FailoverPending", Rule: events.KeepReplication,
-			Message: "no replica has yet taken over the slots of " + pod,
-			Remedy:  "a failover follows cluster-node-timeout; if none does, read the replicas' logs",
-		}
+		absence.Doubt = failoverPending(pod)
 	default: // The cluster is down for want of this very pod, which is no reason to keep it where it is.
 		absence.SoleCopy = fmt.Sprintf("%d slots", former.slots.count())
 	}
 	return absence
 }
 
+func failoverPending(pod string) *events.Blocker {
+	return &events.Blocker{
+		Reason: "FailoverPending", Rule: events.KeepReplication,
+		Message: "no replica has yet taken over the slots of " + pod,
+		Remedy:  "a failover follows cluster-node-timeout; if none does, read the replicas' logs",
+	}
+}
+
 // strayBesides names another pod that is no working part of the cluster. Counting
 // replicas would miss it: after a failover, its shard just looks like a smaller one.
 func (t *topology) strayBesides(pod string) *events.Blocker {
-	for _, silent := range t.silent {
+	for _, silent := range t.missed() {
 		if silent.Name != pod {
 			return &events.Blocker{Reason: "MemberDown", Rule: events.KeepReplication, Message: silent.cause.Error(), Remedy: "get its pod running again"}
 		}
 	}
-	if outside := filter(t.outsiders, func(s *server) bool { return s.name() != pod }); len(outside) > 0 {
+	if outside := filter(t.outsiders, func(s *server) bool { return s.name() != pod && s.regular() }); len(outside) > 0 {
 		return &events.Blocker{
 			Reason: "NotJoined", Rule: events.KeepReplication,
 			Message: "the cluster does not know " + names(outside),
@@ -116,7 +123,7 @@ func (t *topology) downBesides(self *server) *events.Blocker {
 // behindBesides names the other replicas that are not in sync, even in a shard that has more than it needs.
 func (t *topology) behindBesides(self *server) *events.Blocker {
 	for _, sh := range t.serving() {
-		others := shard{primary: sh.primary, replicas: filter(sh.replicas, func(s *server) bool { return s != self })}
+		others := shard{primary: sh.primary, replicas: filter(sh.replicas, func(s *server) bool { return s != self && s.regular() })}
 		if blocker := others.syncing(); blocker != nil {
 			return blocker
 		}

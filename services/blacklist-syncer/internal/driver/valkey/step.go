@@ -19,6 +19,8 @@ type step struct {
 	promote *server   // this replica is to take over from its primary
 	follow  []pair    // each first server is to become a replica of the second
 	moves   []move
+	forget  []string // every server is to drop these nodes
+	reset   *server  // this outsider is to become a new server
 }
 
 type pair struct{ first, second *server }
@@ -46,6 +48,7 @@ func (l *layout) next() *step {
 		l.finishOpenSlots,
 		func() *step { return waitFor(cmp.Or(l.unsettled(), l.tooFew())) },
 		l.awaitJobs,
+		l.straighten,
 		l.introduce,
 		l.releaseLeavingReplicas,
 		l.replaceLeavingPrimary,
@@ -141,16 +144,35 @@ func (l *layout) replaceLeavingPrimary() *step {
 	if heir == nil {
 		return waitFor(sh.syncing())
 	}
+	return l.failOver(sh, heir)
+}
+
+// failOver has a replica that is in sync take over, once nothing would make that fail.
+func (t *topology) failOver(sh *shard, heir *server) *step {
 	// A primary that has not heard of the replica denies it its vote, and the retry comes late.
-	for _, voter := range l.serving() {
+	for _, voter := range t.serving() {
 		if seen, _ := voter.primary.peer(heir.id); seen.follows != sh.primary.id {
 			return waitFor(doing("NodesDisagree", "%s has not yet heard that %s is a replica", voter.primary.name(), heir.name()))
 		}
 	}
-	if blocker := l.down(); blocker != nil {
+	if blocker := t.down(); blocker != nil {
 		return waitFor(blocker)
 	}
 	return &step{promote: heir, status: doing("FailingOver", "%s is taking over from %s", heir.name(), sh.primary.name())}
+}
+
+// straighten has replicas that follow another replica follow their primary. Redis can leave one so for good after
+// a failover. One that has not yet heard who owns the slots is let be: telling it would cost a full sync.
+func (t *topology) straighten() *step {
+	var follow []pair
+	for _, sh := range t.serving() {
+		for _, r := range sh.replicas {
+			if seen, _ := r.peer(sh.primary.id); r.follows != sh.primary.id && len(seen.slots) > 0 {
+				follow = append(follow, pair{r, sh.primary})
+			}
+		}
+	}
+	return followStep(follow)
 }
 
 // spares returns the staying servers that no kept shard needs, in the order in which to use them.

@@ -14,7 +14,10 @@ func (d *valkeyDriver) Survey(ctx context.Context) (driver.Survey, error) {
 	if err != nil {
 		return driver.Survey{}, err
 	}
-	survey := driver.Survey{Identity: d.identity, Unit: "slots", Unhealthy: t.unhealthy(t.copies(d.declaredCopies))}
+	deadTwin := func(n node) bool {
+		return len(n.slots) == 0 && slices.ContainsFunc(t.silent, func(p silentPod) bool { return p.Idle && p.IP != "" && p.IP == n.ip })
+	}
+	survey := driver.Survey{Identity: d.identity, Unit: "slots", Unhealthy: t.without(deadTwin).unhealthy(t.copies(d.declaredCopies))}
 	for _, c := range d.conns {
 		if state, known := t.memberState(c.pod); known {
 			survey.Members = append(survey.Members, state)
@@ -82,8 +85,8 @@ func (l *layout) warnings() []string {
 		warnings = append(warnings, fmt.Sprintf("the cluster will have %s, and %d more as extra replicas", shape(l.wanted, l.copies), extra))
 	}
 	for _, sh := range l.kept {
-		if after := max(l.staff(sh), l.copies); after < sh.size() {
-			warnings = append(warnings, fmt.Sprintf("the shard of %s goes from %d copies to %d", sh.primary.name(), sh.size(), after))
+		if after := max(l.staff(sh), l.copies); after < sh.regulars() {
+			warnings = append(warnings, fmt.Sprintf("the shard of %s goes from %d copies to %d", sh.primary.name(), sh.regulars(), after))
 		}
 	}
 	if old := filter(l.members, func(s *server) bool { return !s.atomic }); len(old) > 0 && len(l.dissolving) > 0 {

@@ -43,6 +43,8 @@ type setup struct {
 	shardOf []int
 	// primaries gives each shard's primary. The default is its lowest ordinal.
 	primaries []int
+	// twins is the number of further pods, which are not started.
+	twins int
 	// acl is added to the rule of Handover's user, and config to the servers' arguments.
 	acl    string
 	config []string
@@ -75,7 +77,7 @@ func newSystem(t *testing.T, with setup) *system {
 	}
 	s := &system{
 		setup: with, t: t, dir: t.TempDir(),
-		pods: drivertest.NewPods("valkey", len(with.shardOf)), procs: make([]*exec.Cmd, len(with.shardOf)),
+		pods: drivertest.NewPods("valkey", len(with.shardOf)+with.twins), procs: make([]*exec.Cmd, len(with.shardOf)+with.twins),
 		spec: v1alpha1.ValkeyDriver{Port: testPort, CredentialsSecret: "right"},
 	}
 	s.reach.SetPods(s.pods...)
@@ -89,7 +91,7 @@ func newSystem(t *testing.T, with setup) *system {
 			}
 		}
 	})
-	for ordinal := range s.pods {
+	for ordinal := range s.shardOf {
 		s.Start(ordinal)
 	}
 	s.form()
@@ -104,7 +106,7 @@ func (s *system) form() {
 		s.do(primary, "CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(shard+1))
 		s.do(primary, "CLUSTER", "ADDSLOTSRANGE", strconv.Itoa(shard*totalSlots/shards), strconv.Itoa((shard+1)*totalSlots/shards-1))
 	}
-	for a := range s.pods {
+	for a := range s.shardOf {
 		for _, b := range s.pods[:a] {
 			s.do(a, "CLUSTER", "MEET", b.IP, strconv.Itoa(testPort))
 		}
@@ -114,7 +116,7 @@ func (s *system) form() {
 			s.do(ordinal, "CLUSTER", "REPLICATE", s.id(primary))
 		}
 	}
-	for ordinal := range s.pods {
+	for ordinal := range s.shardOf {
 		s.await(ordinal, "cluster_state:ok", "CLUSTER", "INFO")
 	}
 }

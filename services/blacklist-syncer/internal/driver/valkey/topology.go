@@ -54,7 +54,7 @@ func (d *valkeyDriver) observe(ctx context.Context) (*topology, error) {
 	var silent []silentPod
 	for i, err := range errs {
 		switch {
-		case driver.IsFault(err):
+		case driver.IsFault(err) && !d.conns[i].pod.Idle: // An idle pod's fault must not stop the rest.
 			return nil, err
 		case err != nil:
 			silent = append(silent, silentPod{d.conns[i].pod, err})
@@ -138,6 +138,26 @@ func (t *topology) addStranger(n node) {
 
 func (n node) holdsData() bool { return n.replica || len(n.slots) > 0 }
 
+// without returns the topology as it would be if the cluster did not list some strangers.
+func (t *topology) without(excused func(node) bool) *topology {
+	rest := *t
+	rest.strangers = slices.DeleteFunc(slices.Clone(t.strangers), excused)
+	return &rest
+}
+
+// lost reports whether some member has given up on reaching the node.
+func (t *topology) lost(id string) bool {
+	return slices.ContainsFunc(t.members, func(s *server) bool {
+		seen, _ := s.peer(id)
+		return seen.failing || seen.displaced
+	})
+}
+
+// missed returns the silent pods that are not idle.
+func (t *topology) missed() []silentPod {
+	return filter(t.silent, func(p silentPod) bool { return !p.Idle })
+}
+
 func (t *topology) byID(id string) *server {
 	return find(t.members, func(s *server) bool { return s.id == id })
 }
@@ -172,6 +192,9 @@ func (t *topology) holds(s *server) int64 {
 func (sh *shard) serves() bool { return len(sh.primary.slots) > 0 }
 
 func (sh *shard) size() int { return 1 + len(sh.replicas) }
+
+// regulars counts the servers that are not idle. They alone make the cluster's shape.
+func (sh *shard) regulars() int { return count(sh.servers(), (*server).regular) }
 
 func (sh *shard) servers() []*server { return append([]*server{sh.primary}, sh.replicas...) }
 

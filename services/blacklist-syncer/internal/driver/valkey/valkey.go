@@ -8,6 +8,8 @@
 //     and the next step towards it (step.go);
 //   - take that one step (apply.go).
 //
+// A swap has its own decisions, which move no slot (twin.go, release.go and gate.go).
+//
 // Nothing is remembered between calls. Who owns which slot, and who follows whom, is
 // the whole state, so each step must leave a cluster that leads to the same layout.
 package valkey

@@ -23,6 +23,9 @@ func (y *yugabyte) Check(ctx context.Context, excluded []driver.Member) (driver.
 			return driver.Verdict{}, err
 		}
 
+		if v.config, err = y.withoutIdle(v); err != nil {
+			return driver.Verdict{}, err
+		}
 		verdict := v.check(excluded)
 		if verdict.Refusal == nil && verdict.Wait == nil {
 			if verdict.Wait, err = y.outOfReach(ctx, v, excluded); err != nil {
@@ -36,6 +39,17 @@ func (y *yugabyte) Check(ctx context.Context, excluded []driver.Member) (driver.
 		}
 		return verdict, nil
 	})
+}
+
+// withoutIdle returns the config as if the idle pods were blacklisted, so that no plan counts on them.
+func (y *yugabyte) withoutIdle(v view) (rpc.Config, error) {
+	var entries []rpc.HostPort
+	for _, pod := range y.cluster.Pods {
+		if server, found, _ := y.serverOf(v.servers, pod.Name); found && pod.Idle {
+			entries = append(entries, server.Address())
+		}
+	}
+	return v.config.WithBlacklist(entries, nil)
 }
 
 // outOfReach names a live server that does not answer. Once blacklisted, it could be neither proven empty nor readmitted.

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/yugabyte/rpc"
 	"github.com/handover-dev/handover/services/internal/driver"
+	"github.com/handover-dev/handover/services/internal/words"
 )
 
 func (y *yugabyte) Drain(ctx context.Context, excluded []driver.Member) ([]driver.Draining, error) {
@@ -16,30 +18,41 @@ func (y *yugabyte) Drain(ctx context.Context, excluded []driver.Member) ([]drive
 		if err != nil {
 			return nil, err
 		}
-		// All go in with one write, so that no tablet moves from one leaver to another.
-		if v.config, err = editBlacklist(ctx, leader, v.config, v.missingEntries(excluded), nil); err != nil {
+		return y.drain(ctx, leader, v, excluded, nil)
+	})
+}
+
+// drain also takes the released entries off the blacklist.
+func (y *yugabyte) drain(ctx context.Context, leader *master, v view, excluded []driver.Member, released []rpc.HostPort) (_ []driver.Draining, err error) {
+	excluded = slices.Clone(excluded)
+	for i, member := range excluded {
+		if excluded[i], err = y.current(v.servers, member); err != nil {
 			return nil, err
 		}
+	}
+	// All go in with one write, so that no tablet moves from one leaver to another.
+	if v.config, err = editBlacklist(ctx, leader, v.config, v.missingEntries(excluded), released); err != nil {
+		return nil, err
+	}
 
-		verdict := v.check(excluded)
-		inquiry := y.newInquiry(ctx, leader, v)
-		progress := make([]driver.Draining, len(excluded))
-		for i, member := range excluded {
-			progress[i] = driver.Draining{Synced: v.excludes(member), Holds: v.holds(member.ID)}
-			if progress[i].Holds > 0 {
-				progress[i].Pending = cmp.Or(v.lifted(member), verdict.Refusal, verdict.Wait, stillHolds(member, progress[i].Holds))
-				continue
-			}
-			proof, err := inquiry.prove(ctx, member)
-			if err != nil {
-				return nil, err
-			}
-			progress[i].Pending = proof.Doubt
-			// A pod with no tablet server has no address to list, and can be given nothing.
-			progress[i].Synced = progress[i].Synced || proof.Doubt == nil
+	verdict := v.check(excluded)
+	inquiry := y.newInquiry(ctx, leader, v)
+	progress := make([]driver.Draining, len(excluded))
+	for i, member := range excluded {
+		progress[i] = driver.Draining{Synced: v.excludes(member), Holds: v.holds(member.ID)}
+		if progress[i].Holds > 0 {
+			progress[i].Pending = cmp.Or(v.lifted(member), verdict.Refusal, verdict.Wait, stillHolds(member, progress[i].Holds))
+			continue
 		}
-		return progress, nil
-	})
+		proof, err := inquiry.prove(ctx, member)
+		if err != nil {
+			return nil, err
+		}
+		progress[i].Pending = proof.Doubt
+		// A pod with no tablet server has no address to list, and can be given nothing.
+		progress[i].Synced = progress[i].Synced || proof.Doubt == nil
+	}
+	return progress, nil
 }
 
 func (v view) missingEntries(excluded []driver.Member) []rpc.HostPort {
@@ -80,7 +93,7 @@ func stillHolds(member driver.Member, tablets int64) *events.Blocker {
 	return &events.Blocker{
 		Reason:  "TabletsRemain",
 		Rule:    events.ProvenEmpty,
-		Message: fmt.Sprintf("%s still holds %s", member.Name, count(tablets, "tablet")),
+		Message: fmt.Sprintf("%s still holds %s", member.Name, words.Count(tablets, "tablet")),
 		Remedy:  "if that does not fall, see /tasks on the master's web port, and whether a tablespace ties them to this server's zone",
 	}
 }

@@ -22,6 +22,10 @@ func (y *yugabyte) Prove(ctx context.Context, member driver.Member) (driver.Proo
 			if err != nil {
 				return proof, err
 			}
+			member, err := y.current(v.servers, member)
+			if err != nil {
+				return proof, err
+			}
 			if proof, err = y.newInquiry(ctx, leader, v).prove(ctx, member); err != nil || proof.Doubt != nil {
 				return proof, err
 			}

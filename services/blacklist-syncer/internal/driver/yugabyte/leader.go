@@ -11,6 +11,7 @@ import (
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/yugabyte/rpc"
 	"github.com/handover-dev/handover/services/internal/driver"
+	"github.com/handover-dev/handover/services/internal/words"
 )
 
 const (
@@ -175,7 +176,7 @@ func (y *yugabyte) noLeader(asked int, failures []error) error {
 	if asked == 0 {
 		return fmt.Errorf("no pod of the masters' Service %s is running", y.spec.MasterService)
 	}
-	message := fmt.Sprintf("found no leader among %s", count(asked, "YugabyteDB master"))
+	message := fmt.Sprintf("found no leader among %s", words.Count(asked, "YugabyteDB master"))
 	if len(failures) == 0 {
 		return errors.New(message)
 	}

@@ -77,3 +77,20 @@ func ours(servers []rpc.TabletServer, member driver.Member) []rpc.HostPort {
 	}
 	return entriesOf(servers, member)
 }
+
+// current returns the member as the server that its pod runs now, if no record binds it to another:
+// a twin is known only by name, and a pod that is idle is to be kept empty whatever it runs.
+func (y *yugabyte) current(servers []rpc.TabletServer, member driver.Member) (driver.Member, error) {
+	if pod, exists := y.cluster.Pod(member.Name); !pod.Idle && (exists || member.ID != "") {
+		return member, nil
+	}
+	server, _, err := y.serverOf(servers, member.Name)
+	return runningAs(member, server), err
+}
+
+func runningAs(member driver.Member, server rpc.TabletServer) driver.Member {
+	if server.UUID != "" {
+		member.ID, member.Address = server.UUID, cmp.Or(member.Address, server.Address().String())
+	}
+	return member
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/yugabyte/rpc"
 	"github.com/handover-dev/handover/services/internal/driver"
+	"github.com/handover-dev/handover/services/internal/words"
 )
 
 // placementOf returns the policy that governs a server's tablets, and whether it is a read replica's.
@@ -59,7 +60,7 @@ func shortfall(policy rpc.Placement, staying []rpc.TabletServer, state string) *
 		return &events.Blocker{
 			Reason:  "TooFewServers",
 			Rule:    events.KeepReplication,
-			Message: fmt.Sprintf("tablets have %s, but %s %s to take them", count(policy.Replicas, "replica"), count(len(staying), "tablet server"), state),
+			Message: fmt.Sprintf("tablets have %s, but %s %s to take them", words.Count(policy.Replicas, "replica"), words.Count(len(staying), "tablet server"), state),
 		}
 	}
 	needs := map[rpc.Location]int{} // blocks for the same location add up
@@ -72,7 +73,7 @@ func shortfall(policy rpc.Placement, staying []rpc.TabletServer, state string) *
 				Reason: "TooFewServersInZone",
 				Rule:   events.KeepReplication,
 				Message: fmt.Sprintf("the placement policy wants %s of each tablet in %s, but %s %s there",
-					count(needs[block.Location], "replica"), block.Location, count(left, "tablet server"), state),
+					words.Count(needs[block.Location], "replica"), block.Location, words.Count(left, "tablet server"), state),
 			}
 		}
 	}

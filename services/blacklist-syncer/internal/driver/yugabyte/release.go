@@ -10,32 +10,54 @@ import (
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/yugabyte/rpc"
 	"github.com/handover-dev/handover/services/internal/driver"
+	"github.com/handover-dev/handover/services/internal/words"
 )
 
 func (y *yugabyte) Clear(ctx context.Context, member driver.Member) (*events.Blocker, error) {
 	return withLeader(ctx, y, func(leader *master) (*events.Blocker, error) {
-		config, err := leader.GetMasterClusterConfig(ctx)
+		if !member.Returns {
+			return y.clear(ctx, leader, member)
+		}
+		v, err := look(ctx, leader)
 		if err != nil {
 			return nil, err
 		}
-		servers, err := leader.ListTabletServers(ctx)
-		if err != nil {
-			return nil, err
+		if held := v.holds(member.ID); held > 0 {
+			return nil, driver.StillHolds(member, words.Count(held, "tablet"))
 		}
-
-		server, known := view{servers: servers}.server(member.ID)
-		if server.Alive {
-			return stillCalledAlive(member), nil
+		// Its new server has the same host, and is to wait on the blacklist like any twin.
+		if recorded, err := rpc.ParseHostPort(member.Address); err == nil && y.namesPod(recorded.Host, member.Name) {
+			return nil, nil
 		}
-		// The master forgets only a server that is still blacklisted, so this comes first.
-		if known {
-			if err := removeServer(ctx, leader, member.ID); err != nil {
-				return nil, err
-			}
-		}
-		_, err = editBlacklist(ctx, leader, config, nil, ours(servers, member))
-		return nil, err
+		return y.clear(ctx, leader, member)
 	})
+}
+
+func (y *yugabyte) clear(ctx context.Context, leader *master, member driver.Member) (*events.Blocker, error) {
+	config, err := leader.GetMasterClusterConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	servers, err := leader.ListTabletServers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if member, err = y.current(servers, member); err != nil {
+		return nil, err
+	}
+
+	server, known := view{servers: servers}.server(member.ID)
+	if server.Alive {
+		return stillCalledAlive(member), nil
+	}
+	// The master forgets only a server that is still blacklisted, so this comes first.
+	if known {
+		if err := removeServer(ctx, leader, member.ID); err != nil {
+			return nil, err
+		}
+	}
+	_, err = editBlacklist(ctx, leader, config, nil, ours(servers, member))
+	return nil, err
 }
 
 // stillCalledAlive is why an entry outlasts its pod: without it, the master would send tablets to a server that is gone.
@@ -101,20 +123,9 @@ func (v view) joining(member driver.Member, server rpc.TabletServer, found bool)
 	case member.Foreign, found && server.UUID == member.ID && !server.Alive:
 		return nil // it is as we found it
 	case !found || !up(server):
-		return &events.Blocker{
-			Reason:  "NotJoined",
-			Message: fmt.Sprintf("no live tablet server has registered from pod %s", member.Name),
-			Remedy:  "see its log; with TLS, the chart makes certificates only for the replicas that Helm knows of",
-		}
+		return notJoined(member)
 	case v.blacklisted(server):
-		addresses := server.Addresses()
-		entry := addresses[slices.IndexFunc(addresses, func(a rpc.HostPort) bool { return v.config.Blacklists(a) })]
-		return &events.Blocker{
-			Reason:  "BlacklistedByOthers",
-			Rule:    events.OnlyOurs,
-			Message: fmt.Sprintf("%s gets no tablets, because of a blacklist entry that Handover did not make", member.Name),
-			Remedy:  "if the entry is stale, run " + ybAdminRemove(entry),
-		}
+		return v.blacklistedByOthers(member, server)
 	case v.holds(server.UUID) == 0 && v.balancerEnabled && v.neighbourCanShare(server):
 		return &events.Blocker{
 			Reason:  "NoTabletsYet",
@@ -123,6 +134,25 @@ func (v view) joining(member driver.Member, server rpc.TabletServer, found bool)
 		}
 	}
 	return nil
+}
+
+func notJoined(member driver.Member) *events.Blocker {
+	return &events.Blocker{
+		Reason:  "NotJoined",
+		Message: fmt.Sprintf("no live tablet server has registered from pod %s", member.Name),
+		Remedy:  "see its log; with TLS, the chart makes certificates only for the replicas that Helm knows of",
+	}
+}
+
+func (v view) blacklistedByOthers(member driver.Member, server rpc.TabletServer) *events.Blocker {
+	addresses := server.Addresses()
+	entry := addresses[slices.IndexFunc(addresses, func(a rpc.HostPort) bool { return v.config.Blacklists(a) })]
+	return &events.Blocker{
+		Reason:  "BlacklistedByOthers",
+		Rule:    events.OnlyOurs,
+		Message: fmt.Sprintf("%s gets no tablets, because of a blacklist entry that Handover did not make", member.Name),
+		Remedy:  "if the entry is stale, run " + ybAdminRemove(entry),
+	}
 }
 
 func (v view) neighbourCanShare(server rpc.TabletServer) bool {

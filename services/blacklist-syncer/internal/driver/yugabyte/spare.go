@@ -12,6 +12,7 @@ import (
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/yugabyte/rpc"
 	"github.com/handover-dev/handover/services/internal/driver"
+	"github.com/handover-dev/handover/services/internal/words"
 )
 
 // maxFollowerLag is a few of Raft's heartbeats.
@@ -40,7 +41,7 @@ func (y *yugabyte) Spare(ctx context.Context, pod string) (driver.Absence, error
 		case !registered:
 			absence.Doubt = y.newInquiry(ctx, leader, v).untraced(ctx, pod)
 		case len(sole) > 0: // The master would say no on their account, whatever the other tablets' state.
-			absence.SoleCopy = count(len(sole), "tablet")
+			absence.SoleCopy = words.Count(len(sole), "tablet")
 		default:
 			absence.Doubt, err = followersCaughtUp(ctx, leader, self, pod)
 		}
@@ -82,7 +83,7 @@ func (y *yugabyte) started(ctx context.Context, v view, pod driver.Pod, server r
 	}
 	return &events.Blocker{
 		Reason: "TabletsStarting", Rule: events.KeepReplication,
-		Message: fmt.Sprintf("%s has yet to start %s", pod.Name, count(len(starting), "tablet")),
+		Message: fmt.Sprintf("%s has yet to start %s", pod.Name, words.Count(len(starting), "tablet")),
 		Remedy:  "if this lasts, see /tablets on that server's web port",
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/yugabyte/rpc"
 	"github.com/handover-dev/handover/services/internal/driver"
+	"github.com/handover-dev/handover/services/internal/words"
 )
 
 func (y *yugabyte) Survey(ctx context.Context) (driver.Survey, error) {
@@ -62,7 +63,7 @@ func (v view) role(server rpc.TabletServer) string {
 func (v view) describeEntry(entry rpc.HostPort) string {
 	for _, server := range v.servers {
 		if slices.Contains(server.Addresses(), entry) {
-			return fmt.Sprintf("the blacklist has %s, which is none of these pods and holds %s", entry, count(v.holds(server.UUID), "tablet"))
+			return fmt.Sprintf("the blacklist has %s, which is none of these pods and holds %s", entry, words.Count(v.holds(server.UUID), "tablet"))
 		}
 	}
 	return fmt.Sprintf("the blacklist has %s, which matches no tablet server; if it is stale, run %s", entry, ybAdminRemove(entry))

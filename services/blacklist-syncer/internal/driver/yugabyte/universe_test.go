@@ -26,6 +26,8 @@ type layout struct {
 	zones []string
 	// servers is the number of tablet servers in each release.
 	servers int
+	// twin adds one more to the first release, which is not started.
+	twin bool
 	// prefix is the full name and a dash, in the chart's new naming style.
 	prefix string
 	// domain is the tablet servers' broadcast host after the pod's name, if not the pod's DNS name.
@@ -75,9 +77,9 @@ func install(t *testing.T, l layout) *universe {
 	if l.prefix != "" {
 		u.spec.MasterService = l.prefix + "yb-masters"
 	}
-	add := func(kind, namespace string, n int) (added []*node) {
+	add := func(kind, namespace string, first, end int) (added []*node) {
 		service := fmt.Sprintf("%syb-%ss.%s.svc", l.prefix, kind, namespace)
-		for ordinal := range n {
+		for ordinal := first; ordinal < end; ordinal++ {
 			name := fmt.Sprintf("%syb-%s-%d", l.prefix, kind, ordinal)
 			pod := driver.Pod{Namespace: namespace, Name: name, IP: addresses[len(u.nodes)+1].IP, Host: name + "." + service}
 			n := &node{Pod: pod, kind: kind, domain: service + ".cluster.local"}
@@ -93,10 +95,14 @@ func install(t *testing.T, l layout) *universe {
 		namespaces = []string{drivertest.Namespace}
 	}
 	for i, namespace := range namespaces {
-		u.masters = append(u.masters, add("master", namespace, 3/len(namespaces))...)
-		if servers := add("tserver", namespace, cmp.Or(l.servers, 5)); i == 0 {
+		u.masters = append(u.masters, add("master", namespace, 0, 3/len(namespaces))...)
+		if servers := add("tserver", namespace, 0, cmp.Or(l.servers, 5)); i == 0 {
 			u.members = servers
 		}
+	}
+	started := slices.Clone(u.nodes)
+	if l.twin {
+		u.members = append(u.members, add("tserver", namespaces[0], len(u.members), len(u.members)+1)...)
 	}
 	if l.tls != nil {
 		u.reach.SetSecret(l.tls.Secret, u.issueCertificates())
@@ -105,7 +111,7 @@ func install(t *testing.T, l layout) *universe {
 	run(t, "universe", "--until-stdin-closes", "--listen", u.address, "--zones="+strings.Join(l.zones, ","),
 		"--switches", `{"moveInterval":"5ms", "deadAfter":"0s", "blankFor":"0s", "grace":"0s"}`)
 	u.startNodes(u.masters[0]) // so that it leads
-	u.startNodes(slices.DeleteFunc(slices.Clone(u.nodes), func(n *node) bool { return n.kill != nil })...)
+	u.startNodes(slices.DeleteFunc(started, func(n *node) bool { return n.kill != nil })...)
 	return u
 }
 
@@ -126,6 +132,9 @@ func (u *universe) startNodes(nodes ...*node) {
 }
 
 func (u *universe) stopNode(n *node) {
+	if n.kill == nil {
+		return
+	}
 	n.kill()
 	n.kill = nil
 	u.await(n.Name+" to stop", func(now truth) bool { return !slices.Contains(now.Running, n.host()) })

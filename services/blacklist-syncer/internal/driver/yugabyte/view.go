@@ -8,6 +8,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/yugabyte/rpc"
+	"github.com/handover-dev/handover/services/internal/words"
 )
 
 // maxSilence is many missed heartbeats, and well short of the minute for which the master still says "alive".
@@ -108,10 +109,10 @@ func (v view) unhealthyBesides(excused string) *events.Blocker {
 		return blocker("ServerNotReported", "tablets have replicas on servers that have not reported to the master leader: "+some(unheard),
 			"this passes soon after a master failover, if those servers are running")
 	case len(leaderless) > 0:
-		return blocker("Leaderless", fmt.Sprintf("no leader for %s: %s", count(len(leaderless), "tablet"), some(leaderless)),
+		return blocker("Leaderless", fmt.Sprintf("no leader for %s: %s", words.Count(len(leaderless), "tablet"), some(leaderless)),
 			"see /tablet-replication on the master's web port")
 	case len(short) > 0:
-		return blocker("UnderReplicated", fmt.Sprintf("too few replicas of %s: %s", count(len(short), "tablet"), some(short)),
+		return blocker("UnderReplicated", fmt.Sprintf("too few replicas of %s: %s", words.Count(len(short), "tablet"), some(short)),
 			"wait for the load balancer, and see /tablet-replication on the master's web port")
 	}
 	return nil

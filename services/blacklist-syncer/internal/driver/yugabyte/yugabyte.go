@@ -12,12 +12,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/blacklist-syncer/internal/driver/yugabyte/rpc"
 	"github.com/handover-dev/handover/services/internal/driver"
+	"github.com/handover-dev/handover/services/internal/words"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -62,19 +61,5 @@ func ybAdminRemove(entry rpc.HostPort) string {
 	return "yb-admin change_blacklist REMOVE " + entry.String()
 }
 
-// count writes "1 tablet" or "2 tablets".
-func count[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // some names the first few of a list that may be long.
-func some(names []string) string {
-	const shown = 3
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
-}
+func some(names []string) string { return words.First(3, names) }
