@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/handover-dev/handover/events"
+	"github.com/handover-dev/handover/internal/envelope"
 	"github.com/handover-dev/handover/services/allocator/internal/pool"
 	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/wire"
@@ -97,12 +98,18 @@ func (o *owner) listen(ctx context.Context, helpers *sync.WaitGroup) (stop func(
 
 func (o *owner) take(ctx context.Context, msg *nats.Msg, arrived time.Time) {
 	read, err := events.ReadAllocationRequest(msg)
+	reply := func(answer events.Allocation) {
+		o.reply(msg.Reply, answer, arrived)
+		if read.TraceParent != "" {
+			o.spanOf(answer, arrived).Record(envelope.InTrace(ctx, read.TraceParent))
+		}
+	}
 	if err != nil {
-		o.reply(msg.Reply, events.Allocation{ID: read.ID, Outcome: events.OutcomeRejected, Message: err.Error()}, arrived)
+		reply(events.Allocation{ID: read.ID, Outcome: events.OutcomeRejected, Message: err.Error()})
 		return
 	}
 	if err := o.admitRequest(read.ID); err != nil {
-		o.reply(msg.Reply, events.Allocation{ID: read.ID, Outcome: events.OutcomeUnavailable, Message: err.Error()}, arrived)
+		reply(events.Allocation{ID: read.ID, Outcome: events.OutcomeUnavailable, Message: err.Error()})
 		return
 	}
 	request := pool.NewRequest(read, arrived)
@@ -116,7 +123,7 @@ func (o *owner) take(ctx context.Context, msg *nats.Msg, arrived time.Time) {
 			if err != nil {
 				answer = events.Allocation{ID: request.ID, Outcome: events.OutcomeUnavailable, Message: err.Error() + "; send the request again under the same id"}
 			}
-			o.reply(msg.Reply, answer, arrived)
+			reply(answer)
 		},
 	}:
 	}

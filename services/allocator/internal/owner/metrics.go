@@ -15,6 +15,7 @@ type metrics struct {
 	waits, writes, widths prometheus.Histogram
 	terms                 prometheus.Counter
 	servers, pendingMarks *prometheus.GaugeVec
+	nodes                 *prometheus.GaugeVec
 }
 
 func newMetrics(registerer prometheus.Registerer) *metrics {
@@ -38,6 +39,9 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		servers: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "handover_game_servers", Help: "Game servers by state, from the replica that owns their namespace. Starting includes those out of reach.",
 		}, []string{"namespace", "fleet", "state"}),
+		nodes: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "handover_fleet_nodes", Help: "Nodes with a Fleet's servers, by use: held by an Allocated or Reserved one, or idle.",
+		}, []string{"namespace", "fleet", "use"}),
 		pendingMarks: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "handover_pod_updates_pending", Help: "Pods whose labels may be behind the ledger.",
 		}, []string{"namespace"}),
@@ -66,8 +70,11 @@ func (m *metrics) count(namespace string, r pool.Report) {
 	s := r.Status
 	if r.Fleet == nil && s.Replicas == 0 {
 		m.servers.DeletePartialMatch(prometheus.Labels{"namespace": namespace, "fleet": r.Name})
+		m.nodes.DeletePartialMatch(prometheus.Labels{"namespace": namespace, "fleet": r.Name})
 		return
 	}
+	m.nodes.WithLabelValues(namespace, r.Name, "held").Set(float64(r.HeldNodes))
+	m.nodes.WithLabelValues(namespace, r.Name, "idle").Set(float64(int(s.Nodes) - r.HeldNodes))
 	for state, count := range map[events.ServerState]int32{
 		events.ServerStarting: s.Replicas - s.ReadyReplicas - s.ReservedReplicas - s.AllocatedReplicas,
 		events.ServerReady:    s.ReadyReplicas, events.ServerReserved: s.ReservedReplicas, events.ServerAllocated: s.AllocatedReplicas,
@@ -78,5 +85,6 @@ func (m *metrics) count(namespace string, r pool.Report) {
 
 func (m *metrics) forget(namespace string) {
 	m.servers.DeletePartialMatch(prometheus.Labels{"namespace": namespace})
+	m.nodes.DeletePartialMatch(prometheus.Labels{"namespace": namespace})
 	m.pendingMarks.DeleteLabelValues(namespace)
 }

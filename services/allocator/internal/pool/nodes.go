@@ -49,7 +49,7 @@ func (n *node) count(s *server, by int) {
 // ObserveNode takes a node's fact, or nil if there is none.
 func (p *Pool) ObserveNode(name string, fact *corev1.Node) {
 	n := p.node(name)
-	n.fact, n.open = fact, fact != nil && isOpen(fact)
+	n.fact, n.open = fact, fact != nil && kube.IsOpen(fact)
 	for _, s := range slices.Collect(maps.Keys(n.servers)) {
 		p.unfile(s)
 		p.file(s)
@@ -58,11 +58,6 @@ func (p *Pool) ObserveNode(name string, fact *corev1.Node) {
 	if fact == nil && len(n.servers) == 0 {
 		delete(p.nodes, name)
 	}
-}
-
-// isOpen is false for a node that is dead, cordoned, or about to be removed by an autoscaler.
-func isOpen(n *corev1.Node) bool {
-	return kube.IsNodeReady(n) && !n.Spec.Unschedulable && n.DeletionTimestamp == nil && !slices.ContainsFunc(n.Spec.Taints, kube.IsParting)
 }
 
 func (n *node) hostname() string { return cmp.Or(n.fact.Labels[corev1.LabelHostname], n.name) }

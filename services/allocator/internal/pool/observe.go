@@ -1,12 +1,16 @@
 package pool
 
 import (
+	"maps"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/allocator/internal/pods"
+	"github.com/handover-dev/handover/services/internal/kube"
+	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
 // ObservePod takes a pod's fact, or nil if there is none. That removes no server: see [Pool.Forget].
@@ -49,6 +53,23 @@ func (p *Pool) follow(s *server) {
 	} else if s.State == events.ServerStarting && !pods.HasSidecar(s.pod) && pods.IsReady(s.pod) {
 		p.setState(s, events.CauseObserved, events.ServerReady)
 	}
+	p.forewarn(s)
+}
+
+// forewarn tells a game that has a session, by an annotation that its SDK shows, whether its node is being retired.
+func (p *Pool) forewarn(s *server) {
+	if s.node == nil || s.node.fact == nil {
+		return
+	}
+	retiring := kube.IsRetiring(s.node.fact)
+	if told := s.Annotations[v1alpha1.RetiringAnnotation] == "true"; told == retiring || retiring && !s.State.Held() {
+		return
+	}
+	p.change(s, events.CauseRetiring, func(g *events.GameServer) {
+		g.Annotations = map[string]string{}
+		maps.Copy(g.Annotations, s.Annotations)
+		g.Annotations[v1alpha1.RetiringAnnotation] = strconv.FormatBool(retiring)
+	})
 }
 
 // locate only ever adds to what is known, as this replica's facts may be behind those of an earlier owner.

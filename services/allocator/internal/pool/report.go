@@ -28,6 +28,8 @@ type Report struct {
 	Status v1alpha1.FleetStatus
 	// Unhealthy names the servers that failed since the last report.
 	Unhealthy []string
+	// HeldNodes counts the nodes that its Allocated and Reserved servers keep from being removed.
+	HeldNodes int
 }
 
 // tally is what a fleet's conditions rest on, beside its status.
@@ -49,7 +51,7 @@ func (f *fleet) report() Report {
 		}
 		status.Replicas++
 		if s.node != nil {
-			nodes[s.node] = true
+			nodes[s.node] = nodes[s.node] || s.State.Held()
 		}
 		switch {
 		case s.State == events.ServerAllocated:
@@ -76,6 +78,11 @@ func (f *fleet) report() Report {
 		}
 	}
 	status.Nodes = int32(len(nodes))
+	for _, held := range nodes {
+		if held {
+			r.HeldNodes++
+		}
+	}
 	if !known {
 		return r
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/allocator/internal/pods"
+	"github.com/handover-dev/handover/services/internal/kube"
 	"github.com/handover-dev/handover/services/internal/wire"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
@@ -234,7 +235,7 @@ func (w *world) createPod(name, nodeName string) {
 	if pod.Spec.NodeName = nodeName; nodeName == "" {
 		load, most := w.load(), -1
 		for _, candidate := range slices.Sorted(maps.Keys(w.cluster)) {
-			if n := load[candidate]; n < w.capacity && n > most && isOpen(w.cluster[candidate]) && (onto == nil || slices.Contains(onto, candidate)) {
+			if n := load[candidate]; n < w.capacity && n > most && kube.IsOpen(w.cluster[candidate]) && (onto == nil || slices.Contains(onto, candidate)) {
 				pod.Spec.NodeName, most = candidate, n
 			}
 		}

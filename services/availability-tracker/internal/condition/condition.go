@@ -8,8 +8,6 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/handover-dev/handover/services/availability-tracker/internal/shards"
 	"github.com/handover-dev/handover/services/availability-tracker/internal/window"
 	"github.com/handover-dev/handover/services/internal/bus"
@@ -37,7 +35,7 @@ func AddTo(parts *service.Parts, env service.Env, known *facts.Workloads, stopwa
 		return 0, nil
 	}}
 
-	known.Pods.OnChange(func(key bus.Key, _ *corev1.Pod) { share.Wake(pods, key) })
+	onPodChange(known, func(key bus.Key) { share.Wake(pods, key) })
 	onSurroundingsChange(known, func(namespace string) { sweeps.Wake(bus.Key{Namespace: namespace}) })
 	share.OnGain(func() { sweeps.Wake(bus.Key{}) })
 	parts.Loops = append(parts.Loops, pods, sweeps)

@@ -68,6 +68,9 @@ func (a *admitter) Handle(ctx context.Context, request admission.Request) admiss
 	if refusal != nil {
 		response, result = tryAgain(refusal.String()), refusal.Reason
 	}
+	if result == permits.ReasonReplaced {
+		response = notFound(refusal.String())
+	}
 	if !e.DryRun {
 		a.answers.WithLabelValues(result).Inc()
 	}
@@ -93,12 +96,19 @@ func readEviction(request admission.Request) (permits.Eviction, error) {
 	return e, nil
 }
 
-// tryAgain is the only refusal: on any other code `kubectl drain` gives up. It has
+// tryAgain is the only refusal for a pod that is there: on any other code `kubectl drain` gives up. It has
 // no Retry-After, on which client-go would try again in silence and hide the message.
 func tryAgain(message string) admission.Response {
 	message = kube.Shorten(message, maxMessage)
 	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &metav1.Status{
 		Status: metav1.StatusFailure, Code: http.StatusTooManyRequests, Reason: metav1.StatusReasonTooManyRequests, Message: message,
 		Details: &metav1.StatusDetails{Causes: []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause, Message: message}}},
+	}}}
+}
+
+// notFound tells a drain that the pod which it means is gone, which it takes for success.
+func notFound(message string) admission.Response {
+	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &metav1.Status{
+		Status: metav1.StatusFailure, Code: http.StatusNotFound, Reason: metav1.StatusReasonNotFound, Message: message,
 	}}}
 }

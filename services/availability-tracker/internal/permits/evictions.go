@@ -47,8 +47,14 @@ func (o *Office) Evict(ctx context.Context, e Eviction) (*events.Blocker, error)
 	defer cancel()
 
 	pod, err := kube.Find[corev1.Pod](ctx, o.env.Kube, e.Pod)
-	if pod == nil || e.UID != "" && e.UID != pod.UID {
+	if err != nil {
 		return nil, err
+	}
+	if refusal, err := o.replaceInstead(ctx, e, pod); refusal != nil || err != nil {
+		return refusal, err
+	}
+	if pod == nil || e.UID != "" && e.UID != pod.UID {
+		return nil, nil
 	}
 	if !survey.IsRunning(pod) {
 		return o.askAboutSession(ctx, pod, e.DryRun), nil

@@ -21,6 +21,7 @@ import (
 	"github.com/handover-dev/handover/services/internal/facts"
 	"github.com/handover-dev/handover/services/internal/service"
 	"github.com/handover-dev/handover/services/internal/wire"
+	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
 // Office grants permits.
@@ -32,12 +33,13 @@ type Office struct {
 	surveyor  *survey.Surveyor
 	heartbeat *facts.Heartbeat
 	surveys   *bus.Table[*wire.Result]
+	clusters  *bus.Table[*v1alpha1.DataCluster]
 	metrics   metrics
 }
 
 // AddTo adds the answers to the planner's questions, and the loop that removes permits. An eviction's lasts for lifetime.
 func AddTo(parts *service.Parts, env service.Env, known *facts.Workloads, heartbeat *facts.Heartbeat, surveyor *survey.Surveyor, lifetime time.Duration) *Office {
-	o := &Office{Ledgers: ledger.Table(), env: env, surveyor: surveyor, heartbeat: heartbeat, surveys: wire.Results.Table()}
+	o := &Office{Ledgers: ledger.Table(), env: env, surveyor: surveyor, heartbeat: heartbeat, surveys: wire.Results.Table(), clusters: known.DataClusters}
 	o.metrics = newMetrics(env.Metrics, o.Ledgers)
 
 	sweeping := &service.Loop{Name: "permits", Reconcile: (&sweeper{Office: o, known: known, lifetime: lifetime}).sweep}
