@@ -61,10 +61,7 @@ func decide(op, target *record.Record) (*record.Record, events.Progress) {
 func refuse(target *record.Record) *events.Blocker {
 	switch {
 	case !target.Exists():
-		return &events.Blocker{
-			Reason: "OperationNotFound", Message: fmt.Sprintf("namespace %s has no operation %s", target.Namespace, target.ID),
-			Remedy: "list them with: handover get operations",
-		}
+		return new(record.NotFound(target))
 	case target.State == events.Cancelled:
 		return nil
 	case target.Ended():
@@ -74,6 +71,8 @@ func refuse(target *record.Record) *events.Blocker {
 		}
 	case target.Verb == events.VerbCancel:
 		return &events.Blocker{Reason: "NotCancellable", Message: target.ID + " is itself a cancellation", Remedy: "send the first request again, under a new id"}
+	case target.Verb == events.VerbComplete:
+		return &events.Blocker{Reason: "NotCancellable", Message: target.ID + " only lets a swap commit", Remedy: "cancel that swap instead: handover cancel " + target.Target}
 	case target.PastPointOfNoReturn():
 		return &events.Blocker{
 			Reason: "PointOfNoReturn", Message: target.ID + " is past its point of no return, and will finish",
@@ -83,6 +82,11 @@ func refuse(target *record.Record) *events.Blocker {
 		return &events.Blocker{
 			Reason: "AskedByAnnotation", Message: target.ID + " follows the annotations of " + target.Target + ", and would only start again",
 			Remedy: "change the annotation instead",
+		}
+	case target.Request.Source == record.SourceYurtCluster:
+		return &events.Blocker{
+			Reason: "AskedByYurtCluster", Message: target.ID + " follows the YurtCluster, and would only start again",
+			Remedy: "set its spec.rollout.paused, or change its spec back",
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package datacluster
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/handover-dev/handover/events"
@@ -28,10 +27,8 @@ func (a Write) apply(ctx context.Context, sh *Shell, s *Situation) error {
 	if err := sh.records.Append(ctx, s.Op, a.Entry); err != nil {
 		return err
 	}
-	if s.Cluster != nil && !s.Op.DryRun() {
-		if event, worthIt := kubernetesEvent(s.Op.Events); worthIt {
-			s.unposted = append(s.unposted, unposted{event, s.Cluster})
-		}
+	if s.Cluster != nil && !s.Op.DryRun() && worthAnEvent(s.Op.Events) {
+		s.unposted = append(s.unposted, unposted{s.Op.KubernetesEvent(), s.Cluster})
 	}
 	return nil
 }
@@ -49,18 +46,15 @@ func (sh *Shell) postEvents(ctx context.Context, s *Situation) {
 	}
 }
 
-// kubernetesEvent returns the Event for a record's last entry. Of a move's progress, only every quarter gets one.
-func kubernetesEvent(record []events.Progress) (kube.Event, bool) {
+// worthAnEvent judges a record's last entry. Of a move's progress, only every quarter is.
+func worthAnEvent(record []events.Progress) bool {
 	p := record[len(record)-1]
-	event := kube.Event{Message: p.Operation + ": " + p.Message, Warning: p.Kind == events.Rejected || p.Kind == events.Failed}
 	if p.Step == nil {
-		event.Reason = strings.ToUpper(string(p.Kind[:1])) + string(p.Kind[1:])
-		return event, true
+		return true
 	}
-	event.Reason = string(p.Step.Name)
 	earlier := events.Operation{Events: record[:len(record)-1]}
-	before := earlier.Latest(events.StepMoving, p.Step.Member)
-	return event, p.Step.Name != events.StepMoving || before == nil || before.Step.Moved.Percent()/25 != p.Step.Moved.Percent()/25
+	before := earlier.Latest(p.Step.Name, p.Step.Member)
+	return p.Step.Name != events.StepMoving && p.Step.Name != events.StepCopying || before == nil || before.Step.Moved.Percent()/25 != p.Step.Moved.Percent()/25
 }
 
 // Start begins the record of an operation that no request on the bus stands for.
@@ -84,6 +78,9 @@ func (SendCommand) apply(ctx context.Context, sh *Shell, s *Situation) error {
 		key := s.Command.Cluster.Key()
 		s.Command = nil
 		return wire.Commands.Put(ctx, sh.env.Bus, key, nil)
+	}
+	if s.Op == nil && s.Marked != nil {
+		ctx = s.Marked.InTrace(ctx) // Upkeep can be quicker than the operation.
 	}
 	s.Command = &wire.Command{Cluster: wire.Ref(s.Cluster), Intent: s.Intent()}
 	return wire.Commands.Put(ctx, sh.env.Bus, s.Command.Cluster.Key(), s.Command)

@@ -75,7 +75,7 @@ func (AskStatus) apply(ctx context.Context, sh *Shell, s *Situation) error {
 	return ctx.Err()
 }
 
-var silenceReasons = map[string]string{wire.Syncer: "SyncerSilent", wire.Tracker: "TrackerSilent"}
+var silenceReasons = map[string]string{wire.Syncer: "SyncerSilent", wire.Tracker: "TrackerSilent", wire.Coordinator: "CoordinatorSilent"}
 
 func silent(service, what string) events.Blocker {
 	return events.Blocker{

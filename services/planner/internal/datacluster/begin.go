@@ -19,10 +19,7 @@ func begin(p Procedure, s *Situation) Action {
 			Remedy: "make it again, and look for exclusions that are left with: handover get members",
 		})}
 	case s.Cluster == nil:
-		return Write{record.Blocked(events.Rejected, events.Blocker{
-			Reason: "DataClusterNotFound", Message: fmt.Sprintf("namespace %s has no DataCluster for %s", s.Op.Namespace, s.Op.Target),
-			Remedy: "list them with: kubectl get dataclusters -n " + s.Op.Namespace,
-		})}
+		return Write{record.Blocked(events.Rejected, NotFound(s.Op.Namespace, s.Op.Target))}
 	case s.Problem() != nil:
 		return s.endUnstarted(p, record.Blocked(events.Rejected, *s.Problem()))
 	case s.Op.DryRun():
@@ -41,8 +38,9 @@ func begin(p Procedure, s *Situation) Action {
 		return s.endUnstarted(p, events.Progress{Kind: events.Succeeded, Message: proposal.Satisfied})
 	case s.Unanswered != nil:
 		return s.Wait(*s.Unanswered, Poll)
-	case s.Check == nil:
-		return proposal.check(&s.View)
+	}
+	if a := s.inquire(p, &proposal); a != nil {
+		return a
 	}
 
 	// The lock comes before the verdict, which another operation on the same data system could still change.
@@ -57,10 +55,22 @@ func begin(p Procedure, s *Situation) Action {
 	case proposal.delay(s.Check) != nil:
 		return s.Wait(*proposal.delay(s.Check), Recheck)
 	}
+	if a := s.takeTurn(proposal.Swap); a != nil {
+		return a
+	}
+	s.warnings = proposal.Warnings
 	if a := p.Wish(s, events.Accepted); a != nil {
 		return a
 	}
-	return SetStatus{Operation: &mark, Members: merge(proposal.intents(&s.View, s.Op.ID, s.Check.Survey), s.Intent().Members)}
+	return SetStatus{Operation: &mark, Members: merge(proposal.intents(&s.View, s.Op.ID, s.Check), s.Intent().Members)}
+}
+
+// NotFound refuses a request whose target is no DataCluster, nor a member of one.
+func NotFound(namespace, target string) events.Blocker {
+	return events.Blocker{
+		Reason: "DataClusterNotFound", Message: fmt.Sprintf("namespace %s has no DataCluster for %s", namespace, target),
+		Remedy: "list them with: kubectl get dataclusters -n " + namespace,
+	}
 }
 
 // rehearse answers a dry run. It takes no lock, and waits for no other operation.
@@ -76,14 +86,15 @@ func rehearse(p Procedure, s *Situation) Action {
 		return Write{events.Progress{Kind: events.Succeeded, Message: "dry run: " + proposal.Satisfied}}
 	case s.Unanswered != nil:
 		return s.Wait(*s.Unanswered, Poll)
-	case s.Check == nil:
-		return proposal.check(&s.View)
+	}
+	if a := s.inquire(p, &proposal); a != nil {
+		return a
 	}
 
-	refusal = proposal.refusal(s.Check)
+	refusal, s.warnings = proposal.refusal(s.Check), proposal.Warnings
 	switch {
 	case s.Op.Plan == nil:
-		entry := planned(p, s, s.newMark(proposal), proposal.intents(&s.View, s.Op.ID, s.Check.Survey))
+		entry := planned(p, s, s.newMark(proposal), proposal.intents(&s.View, s.Op.ID, s.Check))
 		for _, blocker := range []*events.Blocker{refusal, s.ahead(), proposal.delay(s.Check)} {
 			if blocker != nil {
 				entry.Plan.Blockers = append(entry.Plan.Blockers, *blocker)
@@ -96,6 +107,14 @@ func rehearse(p Procedure, s *Situation) Action {
 		return Write{events.Progress{Kind: events.Succeeded, Message: "dry run: this would wait, because " + s.Op.Plan.Blockers[0].Message}}
 	}
 	return Write{events.Progress{Kind: events.Succeeded, Message: "dry run: nothing is in the way, and nothing was changed"}}
+}
+
+// inquire returns the next question before a start, or nil once all are answered.
+func (s *Situation) inquire(p Procedure, proposal *Proposal) Action {
+	if a := proposal.prepare(p, s, *s.Op.Request); a != nil || s.Check != nil {
+		return a
+	}
+	return proposal.check(&s.View)
 }
 
 // ahead names the operation whose turn on this cluster it is, unless it is ours (rule OneAtATime).
@@ -122,6 +141,7 @@ func (s *Situation) newMark(proposal Proposal) v1alpha1.OperationStatus {
 		ID: s.Op.ID, Verb: string(s.Op.Verb), Target: s.Op.Target, Source: s.Op.Request.Source,
 		Phase: v1alpha1.PhaseRunning, Identity: s.Check.Survey.Identity,
 		From: s.Size(), To: proposal.To, FirstOrdinal: kube.FirstOrdinal(s.StatefulSet), StatefulSetUID: s.StatefulSet.UID,
+		Swap: proposal.Swap,
 	}
 	if last := s.Cluster.Status.Operation; mark.Identity == "" && last != nil {
 		mark.Identity = last.Identity

@@ -26,7 +26,7 @@ func Decide(p Procedure, s *Situation) Action {
 		return finish(p, s, *mark)
 	}
 	if failure := cmp.Or(s.interference(mark), s.abort()); failure != nil {
-		return s.End(events.Failed, *failure)
+		return s.End(events.Failed, s.withStandIn(*failure))
 	}
 	switch {
 	case !s.Committed():
@@ -35,7 +35,7 @@ func Decide(p Procedure, s *Situation) Action {
 		}
 	case s.Op.Did(events.StepUndoing, ""):
 		return Idle{Poll} // Another planner has ended it since the DataCluster was read.
-	case s.Deleting() && !s.midStep(mark):
+	case s.Deleting() && !s.midStep(mark) && mark.Swap == nil: // A swap goes on, or it would strand its data half-way.
 		return s.End(events.Failed, events.Blocker{
 			Reason: "Deleting", Message: fmt.Sprintf("DataCluster %s is being deleted, so this stops at %d members", s.Cluster.Name, s.Size()),
 			Remedy: "make it again once it is gone, and ask again",
@@ -50,7 +50,13 @@ const turningBack = "turning back: "
 // record comes first, as that is where it races with the point of no return.
 func (s *Situation) turnBack(p Procedure) Action {
 	if undoing := s.Op.Latest(events.StepUndoing, ""); undoing != nil {
-		return s.End(events.Cancelled, events.Blocker{Message: strings.TrimPrefix(undoing.Message, turningBack)})
+		why := strings.TrimPrefix(undoing.Message, turningBack)
+		if undoer, ok := p.(Undoer); ok {
+			if a := undoer.Undo(s, why); a != nil {
+				return a
+			}
+		}
+		return s.End(events.Cancelled, events.Blocker{Message: why})
 	}
 	why := s.unwanted(p)
 	if s.Deleting() {
@@ -84,7 +90,7 @@ func (s *Situation) CancelledOnRequest() bool {
 // midStep reports whether a resize is due that another planner may be about to make: that of
 // a growth, or that for a member which the data system may have let go already.
 func (s *Situation) midStep(mark *v1alpha1.OperationStatus) bool {
-	return mark.To > s.Size() || slices.ContainsFunc(s.Members(), func(m v1alpha1.MemberIntent) bool { return m.Goal == v1alpha1.GoalForgotten })
+	return mark.To > s.Size() || mark.Swap == nil && slices.ContainsFunc(s.Members(), func(m v1alpha1.MemberIntent) bool { return m.Goal == v1alpha1.GoalForgotten })
 }
 
 // interference says how the StatefulSet has stopped being the one that was planned for, if it has.
@@ -124,6 +130,7 @@ func (s *Situation) Untouched() bool {
 
 func planned(p Procedure, s *Situation, op v1alpha1.OperationStatus, members []v1alpha1.MemberIntent) events.Progress {
 	plan := p.Describe(&s.View, op, members)
+	plan.Warnings = append(plan.Warnings, s.warnings...)
 	if s.Check != nil {
 		plan.Warnings = append(append(plan.Warnings, s.Check.Warnings...), s.Check.Survey.Warnings...)
 	}

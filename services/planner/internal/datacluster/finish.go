@@ -35,7 +35,7 @@ func (s *Situation) mustFence(mark *v1alpha1.OperationStatus) bool {
 func abandoned(members []v1alpha1.MemberIntent, operation string) []v1alpha1.MemberIntent {
 	members = slices.Clone(members)
 	for i := range members {
-		if m := &members[i]; m.Operation == operation && !m.Leaving {
+		if m := &members[i]; m.Operation == operation && !m.Leaving && !m.Idle() {
 			m.Evacuation = ""
 		}
 	}
@@ -47,14 +47,29 @@ func (v *View) settled(members []v1alpha1.MemberIntent) []v1alpha1.MemberIntent 
 	var settled []v1alpha1.MemberIntent
 	for _, m := range members {
 		m.Leaving, m.Volumes, m.KeepVolumes = false, nil, false
+		m.Returns = false
 		switch {
 		case v.StatefulSet == nil && v.Deleting():
 			continue // Nothing is left to talk to.
+		case m.Goal == v1alpha1.GoalAbandoned && m.Evacuation == v1alpha1.EvacuatedBySwap && v.Goal(m.Name).Reached:
+			if found := v.Survey().Member(m.Name); found != nil {
+				m.ID, m.Address = found.ID, found.Address
+			}
+			m = SwappedOut(m)
+		case m.Goal == v1alpha1.GoalFilled || m.Goal == v1alpha1.GoalAbandoned:
+			m.Goal = v1alpha1.GoalAbandoned
+		case m.Goal == v1alpha1.GoalHandedOver:
+			if v.Goal(m.Name).Reached {
+				m = SwappedOut(m)
+			}
 		case v.StatefulSet != nil && !v.Keeps(m.Name):
 			if m.ID == "" {
 				continue // It never was a member.
 			}
 			m.Goal, m.Evacuation = v1alpha1.GoalCleared, ""
+		case m.Idle() && v.Deleting():
+			continue // To readmit it would make N+1.
+		case m.Idle() && m.Goal == v1alpha1.GoalForgotten:
 		case m.Evacuation != "" && !v.Deleting():
 			m.Goal = v1alpha1.GoalEmpty
 		default:
@@ -67,7 +82,7 @@ func (v *View) settled(members []v1alpha1.MemberIntent) []v1alpha1.MemberIntent 
 
 // done reports whether a settled member needs no intent any more.
 func (v *View) done(m v1alpha1.MemberIntent) bool {
-	return m.Goal != v1alpha1.GoalEmpty && v.Goal(m.Name).Reached
+	return !m.Goal.Excludes() && m.Goal != v1alpha1.GoalHandedOver && v.Goal(m.Name).Reached
 }
 
 // finish tidies up after an operation whose outcome is fixed, and ends its record.
@@ -113,7 +128,7 @@ func (s *Situation) awaitSettled() Action {
 		switch {
 		case m.Goal == v1alpha1.GoalServing:
 			a = s.AwaitServing([]v1alpha1.MemberIntent{m})
-		case m.Goal == v1alpha1.GoalCleared && !s.done(m):
+		case (m.Goal == v1alpha1.GoalCleared || m.Goal == v1alpha1.GoalAbandoned) && !s.done(m):
 			a = s.Await(m)
 		case m.Goal == v1alpha1.GoalCleared:
 			a = s.Note(events.Step{Name: events.StepCleared, Member: m.Name}, "the data system has no entry of Handover's for %s", m.Name)

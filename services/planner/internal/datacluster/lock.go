@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 
+	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/wire"
+	"github.com/handover-dev/handover/services/planner/internal/record"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -23,35 +25,72 @@ var lockEvent = bus.Event[lockHolder]{Type: "dev.handover.lock.v1", Source: wire
 type TakeLock struct{ Identity string }
 
 func (a TakeLock) apply(ctx context.Context, sh *Shell, s *Situation) error {
-	subject := fmt.Sprintf("handover.claim.%s.lock.%x", wire.Planner, sha256.Sum256([]byte(a.Identity)))
-	me := lockHolder{Namespace: s.Op.Namespace, Operation: s.Op.ID}
-	holder, sequence, err := lockEvent.Last(ctx, sh.env.Bus, subject)
-	if err != nil {
-		return err
+	heldBy, err := sh.lock(ctx, s.Op, lockSubject("lock", a.Identity))
+	if heldBy == "" && err == nil {
+		heldBy, err = a.markedElsewhere(ctx, sh, s)
+		s.Check = nil // What was found before the lock was ours may have changed since.
 	}
-	if holder != me && holder.Operation != "" {
+	s.Lock = &Lock{HeldBy: heldBy}
+	return err
+}
+
+// takeTurn waits for a place among the swaps of a zone, and returns nil once the operation has one or needs none.
+func (s *Situation) takeTurn(swap *v1alpha1.SwapStatus) Action {
+	switch {
+	case swap == nil || swap.Identity.Zone == "":
+	case s.Turn == nil:
+		return TakeTurn{swap.Identity.Zone}
+	case s.Turn.HeldBy != "":
+		return s.Wait(events.Blocker{
+			Reason: "ZoneBusy", Message: fmt.Sprintf("zone %s has as many swaps as it may: %s", swap.Identity.Zone, s.Turn.HeldBy),
+			Remedy: "wait for one to end, or raise the planner's --swaps-per-zone",
+		}, Recheck)
+	}
+	return nil
+}
+
+// TakeTurn asks for any one of a zone's locks. They are the namespace's own, so that no tenant can hold up another.
+type TakeTurn struct{ Zone string }
+
+func (a TakeTurn) apply(ctx context.Context, sh *Shell, s *Situation) error {
+	var holders []string
+	for place := range sh.swapsPerZone {
+		heldBy, err := sh.lock(ctx, s.Op, lockSubject("zone", fmt.Sprint(s.Op.Namespace, "/", a.Zone, "/", place)))
+		if heldBy == "" {
+			s.Turn = &Lock{}
+			return err
+		}
+		holders = append(holders, heldBy)
+	}
+	s.Turn = &Lock{HeldBy: record.List(holders)}
+	return nil
+}
+
+func lockSubject(kind, name string) string {
+	return fmt.Sprintf("handover.claim.%s.%s.%x", wire.Planner, kind, sha256.Sum256([]byte(name)))
+}
+
+// lock takes a lock for an operation, or names the one that has it.
+func (sh *Shell) lock(ctx context.Context, op *record.Record, subject string) (heldBy string, _ error) {
+	me := lockHolder{Namespace: op.Namespace, Operation: op.ID}
+	holder, sequence, err := lockEvent.Last(ctx, sh.env.Bus, subject)
+	if err != nil || holder == me {
+		return "", err
+	}
+	if holder.Operation != "" {
 		other, err := sh.records.Load(ctx, bus.Key{Namespace: holder.Namespace, Name: holder.Operation})
 		if err != nil {
-			return err
+			return "", err
 		}
 		if other.Unfinished() && !other.DryRun() {
-			s.Lock = &Lock{HeldBy: other.Key().String()}
-			return nil
+			return other.Key().String(), nil
 		}
 	}
-	if holder != me {
-		msg, err := lockEvent.Seal(ctx, subject, me)
-		if err == nil {
-			_, err = sh.env.Bus.Append(ctx, msg, sequence)
-		}
-		if err != nil {
-			return err
-		}
+	msg, err := lockEvent.Seal(ctx, subject, me)
+	if err == nil {
+		_, err = sh.env.Bus.Append(ctx, msg, sequence)
 	}
-	heldBy, err := a.markedElsewhere(ctx, sh, s)
-	// What was found before the lock was ours may have changed since.
-	s.Lock, s.Check = &Lock{HeldBy: heldBy}, nil
-	return err
+	return "", err
 }
 
 // markedElsewhere finds an operation that runs on the data system although its lock was lost with the bus.

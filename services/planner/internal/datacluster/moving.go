@@ -10,7 +10,7 @@ import (
 func (s *Situation) NoteDraining() Action {
 	for _, m := range s.Members() {
 		goal := s.Goal(m.Name)
-		if m.Goal != v1alpha1.GoalEmpty || !goal.Synced || goal.Queued {
+		if m.Goal != v1alpha1.GoalEmpty && m.Goal != v1alpha1.GoalHandedOver || !goal.Synced || goal.Queued {
 			continue
 		}
 		if a := s.Note(events.Step{Name: events.StepExcluded, Member: m.Name}, "%s is excluded, and hands over its data", m.Name); a != nil {

@@ -21,8 +21,9 @@ import (
 // Records are always read after the DataCluster. A status write then
 // succeeds only if the object is as it was when the records were true.
 
-func (sh *Shell) observeOperation(ctx context.Context, p Procedure, op *record.Record) (*Situation, error) {
-	view, err := sh.live(ctx, op.Namespace, func(clusters []*v1alpha1.DataCluster) *v1alpha1.DataCluster {
+// viewFor reads the cluster that an operation is about.
+func (sh *Shell) viewFor(ctx context.Context, p Procedure, op *record.Record) (View, error) {
+	return sh.live(ctx, op.Namespace, func(clusters []*v1alpha1.DataCluster) *v1alpha1.DataCluster {
 		clusters = slices.DeleteFunc(slices.Clone(clusters), func(c *v1alpha1.DataCluster) bool { return !p.Concerns(op.Target, c) })
 		for _, c := range clusters {
 			if mark := c.Status.Operation; mark != nil && mark.ID == op.ID {
@@ -34,6 +35,10 @@ func (sh *Shell) observeOperation(ctx context.Context, p Procedure, op *record.R
 		}
 		return kube.Adopter(clusters, clusters[0].Spec.StatefulSet)
 	})
+}
+
+func (sh *Shell) observeOperation(ctx context.Context, p Procedure, op *record.Record) (*Situation, error) {
+	view, err := sh.viewFor(ctx, p, op)
 	if err != nil {
 		return nil, err
 	}
@@ -44,10 +49,19 @@ func (sh *Shell) observeOperation(ctx context.Context, p Procedure, op *record.R
 	if err := sh.readRecords(ctx, s); err != nil {
 		return nil, err
 	}
-	if s.Committed() {
+	if s.Committed() && s.Cluster != nil {
 		err = sh.readClaims(ctx, s)
 	}
 	return s, err
+}
+
+// Look reads a cluster and the claims of its namespace, for a plan that only starts others.
+func (sh *Shell) Look(ctx context.Context, key bus.Key) (*Situation, error) {
+	s, err := sh.observeCluster(ctx, key)
+	if err != nil || s.Cluster == nil {
+		return s, err
+	}
+	return s, sh.readClaims(ctx, s)
 }
 
 func (sh *Shell) observeCluster(ctx context.Context, key bus.Key) (*Situation, error) {
@@ -121,7 +135,7 @@ func (sh *Shell) readRecords(ctx context.Context, s *Situation) error {
 		if err != nil {
 			return err
 		}
-		if other.Unfinished() && !other.DryRun() {
+		if other.Unfinished() && !other.DryRun() && !other.Request.Data.All {
 			s.Others = append(s.Others, other)
 		}
 	}
@@ -140,7 +154,7 @@ func (sh *Shell) readRecords(ctx context.Context, s *Situation) error {
 	s.Attempts = map[string][]*record.Record{}
 	for _, wish := range sh.procedures.wishes(&s.View) {
 		for {
-			attempt, err := load(attemptID(wish.ID, len(s.Attempts[wish.ID])+1))
+			attempt, err := load(AttemptID(wish.ID, len(s.Attempts[wish.ID])+1))
 			if err != nil {
 				return err
 			}
@@ -166,7 +180,7 @@ func (sh *Shell) unfinishedOn(cluster *v1alpha1.DataCluster) []bus.Key {
 
 func (sh *Shell) readClaims(ctx context.Context, s *Situation) error {
 	var claims corev1.PersistentVolumeClaimList
-	if err := sh.env.Kube.List(ctx, &claims, client.InNamespace(s.Op.Namespace)); err != nil {
+	if err := sh.env.Kube.List(ctx, &claims, client.InNamespace(s.Cluster.Namespace)); err != nil {
 		return fmt.Errorf("listing volume claims: %w", err)
 	}
 	s.Claims = kube.Pointers(claims.Items)

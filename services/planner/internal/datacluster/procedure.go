@@ -1,6 +1,7 @@
 package datacluster
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/handover-dev/handover/events"
@@ -30,6 +31,18 @@ type Procedure interface {
 	Proceed(s *Situation) Action
 }
 
+// Preparer is a [Procedure] that must find out more before the data system is asked.
+type Preparer interface {
+	// Prepare completes a proposal, and returns nil once it needs no more answers. The situation may have no operation.
+	Prepare(s *Situation, request events.Request, proposal *Proposal) Action
+}
+
+// Undoer is a [Procedure] that has more to undo than its members' goals.
+type Undoer interface {
+	// Undo returns nil once the operation may end as cancelled.
+	Undo(s *Situation, why string) Action
+}
+
 // Proposal is what a request would take.
 type Proposal struct {
 	// To is the size afterwards.
@@ -38,6 +51,20 @@ type Proposal struct {
 	Members []v1alpha1.MemberIntent
 	// Satisfied, if not "", says why there is nothing to do.
 	Satisfied string
+
+	// Swap is set if a member is to be swapped. Members is then its twin.
+	Swap *v1alpha1.SwapStatus
+	// Refusal, Wait and Warnings are what a [Preparer] has found.
+	Refusal, Wait *events.Blocker
+	Warnings      []string
+}
+
+// prepare returns the procedure's next question about its proposal, or nil once all are answered.
+func (p *Proposal) prepare(procedure Procedure, s *Situation, request events.Request) Action {
+	if preparer, ok := procedure.(Preparer); ok {
+		return preparer.Prepare(s, request, p)
+	}
+	return nil
 }
 
 // excludes reports whether the proposal takes data off any member.
@@ -48,6 +75,9 @@ func (p Proposal) excludes() bool {
 // check asks about the proposal's members together with those that are excluded already.
 func (p Proposal) check(v *View) AskCheck {
 	ask := AskCheck{Question: wire.CheckQuestion{Cluster: wire.Ref(v.Cluster)}, Leaving: v.Leaving(p.Members)}
+	if p.Swap != nil {
+		ask.Question.Twin = &p.Members[0]
+	}
 	if p.excludes() {
 		ask.Question.Excluded = slices.DeleteFunc(merge(p.Members, v.Intent().Members), func(m v1alpha1.MemberIntent) bool { return !m.Goal.Excludes() })
 	}
@@ -56,16 +86,15 @@ func (p Proposal) check(v *View) AskCheck {
 
 // refusal says what in the answer rules the proposal out, if anything.
 func (p Proposal) refusal(answer *wire.CheckAnswer) *events.Blocker {
-	if answer.Survey.Fault != nil {
-		return answer.Survey.Fault
-	}
-	return answer.Refusal
+	return cmp.Or(p.Refusal, answer.Survey.Fault, answer.Refusal)
 }
 
 // delay says what in the answer must pass first, if anything. Adding
-// members needs no healthy system: it may well be the cure.
+// or swapping members needs no healthy system: it may well be the cure.
 func (p Proposal) delay(answer *wire.CheckAnswer) *events.Blocker {
 	switch survey := answer.Survey; {
+	case p.Swap != nil:
+		return cmp.Or(p.Wait, survey.Unreachable, answer.Wait)
 	case !p.excludes():
 		return nil
 	case survey.Unreachable != nil:
@@ -77,12 +106,19 @@ func (p Proposal) delay(answer *wire.CheckAnswer) *events.Blocker {
 }
 
 // intents returns the proposal's members as they are to be recorded.
-func (p Proposal) intents(v *View, operation string, survey wire.Survey) []v1alpha1.MemberIntent {
+func (p Proposal) intents(v *View, operation string, answer *wire.CheckAnswer) []v1alpha1.MemberIntent {
 	members := slices.Clone(p.Members)
 	for i := range members {
 		m := &members[i]
 		m.Operation = operation
-		found := survey.Member(m.Name)
+		if m.Partner != nil {
+			*m = Twin(operation, m.Name, m.Partner.Name, answer)
+			// One that was swapped out is so again if this swap is undone, or nobody would ever clear its exclusion.
+			if earlier := v.Intent().Member(m.Name); earlier != nil && earlier.Evacuation == v1alpha1.EvacuatedBySwap {
+				m.Evacuation = earlier.Evacuation
+			}
+		}
+		found := answer.Survey.Member(m.Name)
 		if found == nil || !m.Goal.Excludes() {
 			continue
 		}
@@ -95,6 +131,15 @@ func (p Proposal) intents(v *View, operation string, survey wire.Survey) []v1alp
 		}
 	}
 	return members
+}
+
+// Twin returns the intent that has a twin filled, with what the answer says of its source.
+func Twin(operation, twin, source string, answer *wire.CheckAnswer) v1alpha1.MemberIntent {
+	m := v1alpha1.MemberIntent{Name: twin, Goal: v1alpha1.GoalFilled, Operation: operation, Partner: &v1alpha1.Partner{Name: source, Assignment: answer.Assignment}}
+	if found := answer.Survey.Member(source); found != nil {
+		m.Held, m.Partner.ID, m.Partner.Address, m.Partner.Foreign = found.Holds, found.ID, found.Address, found.Excluded
+	}
+	return m
 }
 
 // merge returns first, and then those of rest that it does not name.

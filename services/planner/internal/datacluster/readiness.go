@@ -49,7 +49,7 @@ func (all Procedures) readiness(s *Situation) verdict {
 		return verdict{v1alpha1.ConditionReconciling, "Starting", "about to " + wishes[0].String()}
 	}
 	for _, m := range s.Intent().Members {
-		if m.Goal != v1alpha1.GoalEmpty {
+		if !m.Goal.Excludes() {
 			return s.tidying(m)
 		}
 	}
@@ -68,7 +68,7 @@ func (all Procedures) readiness(s *Situation) verdict {
 	}
 	for i := range s.Size() {
 		name := kube.PodName(s.StatefulSet.Name, kube.FirstOrdinal(s.StatefulSet)+i)
-		if pod := s.Pod(name); pod == nil || !kube.IsReady(pod) {
+		if pod := s.Pod(name); (pod == nil || !kube.IsReady(pod)) && !s.IsIdle(name) {
 			return verdict{v1alpha1.ConditionReconciling, "PodNotReady", "pod " + name + " is not ready"}
 		}
 	}
@@ -86,6 +86,8 @@ func (s *Situation) progressOf(mark *v1alpha1.OperationStatus) verdict {
 	switch {
 	case mark.Outcome != nil && mark.Outcome.State != string(events.Succeeded):
 		v.reason = "Undoing"
+	case mark.Swap != nil:
+		v.reason = "Swapping"
 	case mark.To < mark.From:
 		v.reason = "ScalingDown"
 	case mark.To > mark.From:

@@ -28,7 +28,9 @@ const (
 type Shell struct {
 	env        service.Env
 	procedures Procedures
-	records    *record.Store
+	// swapsPerZone bounds the swaps that run at once in one zone of a namespace.
+	swapsPerZone int
+	records      *record.Store
 
 	facts    *facts.Mirror
 	commands *bus.Table[*wire.Command]
@@ -40,9 +42,9 @@ type Shell struct {
 }
 
 // NewShell returns the shell for the procedures.
-func NewShell(env service.Env, records *record.Store, procedures Procedures) *Shell {
+func NewShell(env service.Env, records *record.Store, procedures Procedures, swapsPerZone int) *Shell {
 	return &Shell{
-		env: env, procedures: procedures, records: records,
+		env: env, procedures: procedures, swapsPerZone: swapsPerZone, records: records,
 		facts: facts.NewMirror(), commands: wire.Commands.Table(), results: wire.Results.Table(),
 		scopes: facts.Scopes.Table(), wishes: facts.RecentWishes.Table(),
 	}

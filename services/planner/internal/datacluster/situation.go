@@ -17,9 +17,6 @@ const (
 	Recheck = 2 * time.Second
 	// Poll is for what no event announces.
 	Poll = 200 * time.Millisecond
-
-	// repeatInterval spaces out waiting events whose reason is the same and whose words differ.
-	repeatInterval = 10 * time.Second
 )
 
 // Situation is all that a decision may know.
@@ -35,7 +32,7 @@ type Situation struct {
 	Marked *record.Record
 	// Attempts has, for each wish's id, the operations that were started for it.
 	Attempts map[string][]*record.Record
-	// Claims are the namespace's volume claims. They are read only past the point of no return.
+	// Claims are the namespace's volume claims. They are read past the point of no return, and on [ReadClaims].
 	Claims []*corev1.PersistentVolumeClaim
 
 	// The rest are answers that this pass has got. They are never carried over to the next.
@@ -44,15 +41,25 @@ type Situation struct {
 	WishChecks map[string]*wire.CheckAnswer
 	Permit     *Permit
 	Proof      *Proof
+	// Matches has the coordinator's answers, by the outgoing member, and Consents those by the question's subject.
+	Matches  map[string]*wire.MatchAnswer
+	Consents map[string]wire.Consent
+	Gate     *Gate
+	// Volumes has the PersistentVolumes that were read, by name. One that does not exist is nil.
+	Volumes map[string]*corev1.PersistentVolume
 	// Unanswered says why a question got no answer.
 	Unanswered *events.Blocker
 	// Lock is nil until it has been asked for.
 	Lock *Lock
+	// Turn is the same for a place among the swaps of a zone.
+	Turn *Lock
 	// SyncerAlive means that it has answered an [AskStatus].
 	SyncerAlive bool
 	// Fenced means that this pass has applied a [Fence] or a [FenceResize].
 	Fenced bool
 
+	// warnings are the proposal's, for the plan.
+	warnings []string
 	unposted []unposted
 }
 
@@ -130,11 +137,26 @@ func (s *Situation) Note(step events.Step, format string, args ...any) Action {
 // Wait says what the operation waits for, unless it has just said so. It looks again
 // after the given time at first, and less often as the wait goes on.
 func (s *Situation) Wait(blocker events.Blocker, again time.Duration) Action {
-	quiet := s.Now.Sub(s.Op.Seen)
-	if said := s.Op.Blocker; s.Op.State == events.Waiting && said.Reason == blocker.Reason && (*said == blocker || quiet < repeatInterval) {
-		return Idle{max(again, min(quiet/10, Recheck))}
+	if s.Op.HasSaid(blocker, s.Now) {
+		return Idle{max(again, min(s.Now.Sub(s.Op.Seen)/10, Recheck))}
 	}
 	return Write{record.Blocked(events.Waiting, blocker)}
+}
+
+// WaitIfItLasts is [Situation.Wait] for what usually passes in a moment, and is then not worth an event.
+func (s *Situation) WaitIfItLasts(blocker events.Blocker, again time.Duration) Action {
+	if s.Op.State != events.Waiting && s.Now.Sub(s.Op.Seen) < record.Moment {
+		return Idle{again}
+	}
+	return s.Wait(blocker, Recheck)
+}
+
+// StillRunning is what waits for a member's pod to go.
+func StillRunning(member string) events.Blocker {
+	return events.Blocker{
+		Reason: "PodStopping", Message: "pod " + member + " has not stopped yet",
+		Remedy: "if that lasts, check its node and its finalizers",
+	}
 }
 
 // Await waits for the syncer to take members to their goals. It stays quiet unless one of them has stalled, or the syncer is gone.
@@ -145,7 +167,7 @@ func (s *Situation) Await(members ...v1alpha1.MemberIntent) Action {
 		}
 	}
 	switch {
-	case s.Now.Sub(s.Op.Seen) < repeatInterval:
+	case s.Now.Sub(s.Op.Seen) < record.RepeatInterval:
 	case !s.Answered():
 		return s.Wait(silent(wire.Syncer, "has not reported on "+s.Cluster.Name), Recheck)
 	case s.Unanswered != nil:

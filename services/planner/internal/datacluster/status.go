@@ -11,6 +11,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/kube"
+	"github.com/handover-dev/handover/services/internal/roster"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -29,6 +30,8 @@ func (all Procedures) status(s *Situation, mark *v1alpha1.OperationStatus, membe
 	if !equality.Semantic.DeepEqual(members, status.Intent.Members) {
 		status.Intent = v1alpha1.Intent{Revision: status.Intent.Revision + 1, Members: members}
 	}
+
+	status.Slots = roster.Slots(next.Cluster, s.StatefulSet, s.Pods)
 
 	status.Replicas, status.Selector, status.Warnings = 0, "", nil
 	if s.StatefulSet != nil {
@@ -112,16 +115,29 @@ func (s *Situation) reportMembers() {
 				member.State = "Down"
 			case excluded:
 				member.State = "Draining"
-			case found.Excluded && intent == nil:
+			case found.Excluded && intent == nil && !s.IsIdle(pod.Name):
 				member.State = "Excluded"
 				status.Warnings = append(status.Warnings, foreignExclusion(pod.Name))
 			default:
 				member.State = "Serving"
 			}
 		}
+		if s.IsIdle(pod.Name) {
+			member.State = idleState(s.Intent().Member(pod.Name))
+		}
 		status.Members = append(status.Members, member)
 	}
 	status.Warnings = slices.Compact(status.Warnings)
+}
+
+func idleState(intent *v1alpha1.MemberIntent) string {
+	switch {
+	case intent != nil && intent.Goal == v1alpha1.GoalFilled:
+		return "Filling"
+	case intent != nil && intent.Goal == v1alpha1.GoalHandedOver:
+		return "Draining"
+	}
+	return "Idle"
 }
 
 // dataToMove lists the excluded members that still hold data.
@@ -129,7 +145,7 @@ func (s *Situation) dataToMove() []string {
 	survey := s.Survey()
 	var left []string
 	for _, m := range s.Intent().Members {
-		if m.Goal != v1alpha1.GoalEmpty || s.Goal(m.Name).Reached {
+		if m.Goal != v1alpha1.GoalEmpty && m.Goal != v1alpha1.GoalHandedOver || s.Goal(m.Name).Reached {
 			continue
 		}
 		if survey == nil || survey.Member(m.Name) == nil {

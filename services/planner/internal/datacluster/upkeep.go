@@ -67,5 +67,13 @@ func requestOf(namespace string, mark *v1alpha1.OperationStatus) events.Request 
 	if mark.To != mark.From {
 		request.Data.Replicas = new(mark.To)
 	}
+	if swap := mark.Swap; swap != nil {
+		request.Data.Hold, request.Data.DeadlineSeconds = swap.Hold, swap.DeadlineSeconds
+		if r := swap.Replacement; r != nil {
+			request.Data.StorageClass, request.Data.Size = r.StorageClass, r.Size
+		} else {
+			request.Data.In = swap.Twin
+		}
+	}
 	return request
 }

@@ -18,7 +18,8 @@ func WishID(verb events.Verb, name, occasion string) string {
 	return fmt.Sprintf("%s-%.*s-%x", verb, maxWishName, strings.ReplaceAll(name, ".", "_"), sum[:4])
 }
 
-func attemptID(wish string, attempt int) string {
+// AttemptID returns the id of a wish's attempt, from 1.
+func AttemptID(wish string, attempt int) string {
 	if attempt == 1 {
 		return wish
 	}
@@ -61,6 +62,9 @@ func (all Procedures) grant(s *Situation) Action {
 			if refusal != nil || s.Unanswered != nil {
 				continue
 			}
+			if a := proposal.prepare(all.of(wish.Verb), s, wish); a != nil {
+				return a
+			}
 			if check == nil {
 				ask := proposal.check(&s.View)
 				ask.Wish = wish.ID
@@ -74,7 +78,7 @@ func (all Procedures) grant(s *Situation) Action {
 		if wish.Source == record.SourceAnnotation {
 			note = "to follow its pod"
 		}
-		wish.ID = attemptID(wish.ID, len(s.Attempts[wish.ID])+1)
+		wish.ID = AttemptID(wish.ID, len(s.Attempts[wish.ID])+1)
 		return Start{Request: wish, Note: note}
 	}
 	return nil

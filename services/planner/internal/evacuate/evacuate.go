@@ -9,7 +9,7 @@ import (
 )
 
 // Evacuate implements [datacluster.Procedure]. It has no point of no return.
-type Evacuate struct{ onMember }
+type Evacuate struct{ datacluster.OnMember }
 
 func (Evacuate) Verb() events.Verb { return events.VerbEvacuate }
 
@@ -17,7 +17,7 @@ func (Evacuate) Verb() events.Verb { return events.VerbEvacuate }
 func (Evacuate) Wishes(v *datacluster.View) []events.Request {
 	var wishes []events.Request
 	for _, pod := range v.Pods {
-		if kube.UserBlacklist(pod) != "" && v.Keeps(pod.Name) && v.Intent().Member(pod.Name) == nil {
+		if kube.UserBlacklist(pod) != "" && v.Keeps(pod.Name) && v.Intent().Member(pod.Name) == nil && !v.IsIdle(pod.Name) {
 			wishes = append(wishes, wish(v, events.Evacuate(pod.Namespace, pod.Name)))
 		}
 	}
@@ -25,7 +25,7 @@ func (Evacuate) Wishes(v *datacluster.View) []events.Request {
 }
 
 func (Evacuate) Propose(v *datacluster.View, request events.Request) (datacluster.Proposal, *events.Blocker) {
-	if refusal := notAMember(v, request.Target); refusal != nil {
+	if refusal := v.NotServing(request.Target); refusal != nil {
 		return datacluster.Proposal{}, refusal
 	}
 	if evacuation(v, request.Target) != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 // Restore implements [datacluster.Procedure].
-type Restore struct{ onMember }
+type Restore struct{ datacluster.OnMember }
 
 func (Restore) Verb() events.Verb { return events.VerbRestore }
 
@@ -29,7 +29,7 @@ func (Restore) Wishes(v *datacluster.View) []events.Request {
 // lapsed reports whether the annotation behind an evacuation is gone, or the pod now holds a different member.
 func lapsed(v *datacluster.View, member string) bool {
 	m, pod := evacuation(v, member), v.Pod(member)
-	if m == nil || pod == nil || kube.UserBlacklist(pod) != "" || !v.Keeps(member) {
+	if m == nil || pod == nil || kube.UserBlacklist(pod) != "" || !v.Keeps(member) || m.Idle() {
 		return false
 	}
 	if survey := v.Survey(); survey != nil {
@@ -42,7 +42,7 @@ func lapsed(v *datacluster.View, member string) bool {
 
 func (Restore) Propose(v *datacluster.View, request events.Request) (datacluster.Proposal, *events.Blocker) {
 	name := request.Target
-	if refusal := notAMember(v, name); refusal != nil {
+	if refusal := v.NotServing(name); refusal != nil {
 		return datacluster.Proposal{}, refusal
 	}
 	if pod := v.Pod(name); pod != nil && kube.UserBlacklist(pod) != "" {

@@ -20,7 +20,7 @@ const maxQuoted = 253
 
 // Inbox returns the inbox of requests.
 func Inbox(records *record.Store) bus.Inbox {
-	return bus.Inbox{Filter: "handover.request.>", Handle: func(ctx context.Context, msg *nats.Msg) error {
+	return bus.Inbox{Filter: "handover.request.>", Pace: pace, Handle: func(ctx context.Context, msg *nats.Msg) error {
 		return admit(ctx, records, msg)
 	}}
 }
@@ -43,12 +43,9 @@ func admit(ctx context.Context, records *record.Store, msg *nats.Msg) error {
 	})
 	var err error
 	if flaw == nil {
-		err = records.Accept(ctx, request, "", "")
+		err = accept(ctx, records, request)
 	} else {
-		err = records.Append(ctx, &record.Record{Operation: events.Operation{
-			Namespace: request.Namespace, ID: request.ID,
-			Verb: events.Verb(kube.Shorten(string(request.Verb), maxQuoted)), Target: kube.Shorten(request.Target, maxQuoted),
-		}}, rejection)
+		err = records.Append(ctx, blankRecord(request), rejection)
 	}
 	if !errors.Is(err, bus.ErrConflict) {
 		return err
@@ -68,4 +65,22 @@ func admit(ctx context.Context, records *record.Store, msg *nats.Msg) error {
 	}
 	return bus.Unusable{Cause: errors.Join(flaw, fmt.Errorf("%s: %w (%s): send this one under a new id",
 		request.ID, events.ErrIDTaken, existing.Events[0].Message))}
+}
+
+// accept begins the record of a sound request, which is also its end if there is no room for another operation.
+func accept(ctx context.Context, records *record.Store, request events.Request) error {
+	refusal := overLimit(request, records.Unfinished.In(request.Namespace))
+	if refusal == nil {
+		return records.Accept(ctx, request, "", "")
+	}
+	rejection := record.Blocked(events.Rejected, *refusal)
+	rejection.Request = &request // By this its sender, and a redelivery, know the record for their own.
+	return records.Append(ctx, blankRecord(request), rejection)
+}
+
+func blankRecord(request events.Request) *record.Record {
+	return &record.Record{Operation: events.Operation{
+		Namespace: request.Namespace, ID: request.ID,
+		Verb: events.Verb(kube.Shorten(string(request.Verb), maxQuoted)), Target: kube.Shorten(request.Target, maxQuoted),
+	}}
 }

@@ -7,16 +7,13 @@ package record
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/handover-dev/handover/events"
-	"github.com/handover-dev/handover/internal/envelope"
 	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/kube"
 )
@@ -30,8 +27,21 @@ type Record struct {
 	Order uint64
 	// Seen is when this process learned of its last event, by its own clock.
 	Seen time.Time
+	// FirstSeen is when it learned of the first. A planner that takes over starts afresh, so no deadline comes early.
+	FirstSeen time.Time
 
-	last uint64
+	// last and lastData are the sequence and the body of its last event.
+	last     uint64
+	lastData []byte
+	seen     []time.Time
+}
+
+// SeenAt is Seen for the event at an index.
+func (r *Record) SeenAt(index int) time.Time {
+	if index >= len(r.seen) {
+		return r.Seen
+	}
+	return r.seen[index]
 }
 
 // Key returns the operation's key.
@@ -43,18 +53,10 @@ func (r *Record) Exists() bool { return len(r.Events) > 0 }
 // Unfinished reports whether the record has begun, and not ended.
 func (r *Record) Unfinished() bool { return r.Exists() && !r.Ended() }
 
-// InTrace returns a context in the trace of the operation's request.
-func (r *Record) InTrace(ctx context.Context) context.Context {
-	if !r.Exists() {
-		return ctx
-	}
-	return envelope.InTrace(ctx, r.Events[0].TraceParent)
-}
-
 func (r *Record) clone() *Record {
 	twin := *r
 	// Clipped, so that appending to one copy never writes into another.
-	twin.Events, twin.Children = slices.Clip(r.Events), slices.Clip(r.Children)
+	twin.Events, twin.Children, twin.seen = slices.Clip(r.Events), slices.Clip(r.Children), slices.Clip(r.seen)
 	return &twin
 }
 
@@ -80,9 +82,7 @@ func (s *Store) Append(ctx context.Context, r *Record, p events.Progress) error 
 	p.Format, p.Number, p.Time = events.RecordFormat, len(r.Events)+1, s.clock.Now().UTC()
 	p.Namespace, p.Operation, p.Verb, p.Target, p.Parent = r.Namespace, r.ID, r.Verb, r.Target, r.Parent
 	p.Message = kube.Shorten(p.Message, maxMessage)
-	if p.TraceParent = envelope.TraceParent(r.InTrace(ctx)); p.TraceParent == "" {
-		p.TraceParent = newTrace()
-	}
+	p.TraceParent = r.traceParent(ctx)
 	msg, err := p.Encode()
 	if err != nil {
 		return err
@@ -91,18 +91,13 @@ func (s *Store) Append(ctx context.Context, r *Record, p events.Progress) error 
 	if err != nil {
 		return err
 	}
-	s.fold(r, p, sequence)
+	s.fold(r, p, bus.Stored{Msg: msg, Sequence: sequence})
 	s.remember(r)
 
 	zerolog.Ctx(ctx).Info().Stringer("operation", r.Key()).Str("kind", string(p.Kind)).Str("traceparent", p.TraceParent).Msg(p.Message)
+	r.traceLatest(ctx)
 	if p.Kind.Ends() {
-		s.count(r)
+		s.metrics.count(r)
 	}
 	return nil
-}
-
-func newTrace() string {
-	var ids [24]byte
-	rand.Read(ids[:])
-	return fmt.Sprintf("00-%x-%x-01", ids[:16], ids[16:])
 }

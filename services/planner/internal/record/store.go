@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/utils/clock"
 
 	"github.com/handover-dev/handover/events"
@@ -23,9 +23,9 @@ type Store struct {
 	// Unfinished mirrors the latest event of each operation that has not ended.
 	Unfinished *bus.Table[events.Progress]
 
-	bus   bus.Store
-	clock clock.PassiveClock
-	ended *prometheus.CounterVec
+	bus     bus.Store
+	clock   clock.PassiveClock
+	metrics metrics
 	// read holds the unfinished records that were read, so that only new events are fetched.
 	read sync.Map // of bus.Key to *Record
 }
@@ -42,12 +42,10 @@ func NewStore(store bus.Store, clock clock.PassiveClock, metrics prometheus.Regi
 			s.read.Delete(key)
 		}
 	})
-	factory := promauto.With(metrics)
-	s.ended = factory.NewCounterVec(prometheus.CounterOpts{
-		Name: "handover_operations_total", Help: "Operations that this replica ended, by verb and outcome.",
-	}, []string{"verb", "outcome"})
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "handover_operations_unfinished", Help: "Operations that have not ended."},
-		func() float64 { return float64(len(s.Unfinished.All())) })
+	s.metrics = newMetrics(metrics, s.Unfinished, clock)
+	for _, verb := range append(events.Verbs(), events.VerbRollout) {
+		s.metrics.expect(verb)
+	}
 	return s
 }
 
@@ -93,7 +91,7 @@ func (s *Store) Load(ctx context.Context, key bus.Key) (*Record, error) {
 			s.read.Delete(key)
 			return nil, fmt.Errorf("%s: %w: it lacks event %d", key, ErrUnreadable, len(r.Events)+1)
 		}
-		s.fold(r, p, next.Sequence)
+		s.fold(r, p, next)
 	}
 	s.remember(r)
 	return r, nil
@@ -106,19 +104,16 @@ func (s *Store) stillStored(ctx context.Context, known *Record, last bus.Stored)
 	if known.last < last.Sequence {
 		stored, _ = s.bus.Next(ctx, last.Msg.Subject, known.last-1) // After an error it is all read again.
 	}
-	if stored.Sequence != known.last {
-		return false
-	}
-	p, err := events.ReadProgress(stored.Msg)
-	return err == nil && p.Number == len(known.Events) && p.Time.Equal(known.Updated)
+	return stored.Sequence == known.last && bytes.Equal(stored.Msg.Data, known.lastData)
 }
 
-func (s *Store) fold(r *Record, p events.Progress, sequence uint64) {
+func (s *Store) fold(r *Record, p events.Progress, stored bus.Stored) {
 	if !r.Exists() {
-		r.Order = sequence
+		r.Order, r.FirstSeen = stored.Sequence, s.clock.Now()
 	}
 	r.Apply(p)
-	r.last, r.Seen = sequence, s.clock.Now()
+	r.last, r.lastData, r.Seen = stored.Sequence, stored.Msg.Data, s.clock.Now()
+	r.seen = append(r.seen, r.Seen)
 }
 
 func (s *Store) remember(r *Record) {
@@ -127,12 +122,4 @@ func (s *Store) remember(r *Record) {
 	} else {
 		s.read.Delete(r.Key())
 	}
-}
-
-func (s *Store) count(r *Record) {
-	verb := r.Verb
-	if r.Request == nil {
-		verb = "unreadable" // Its sender chose the verb, and would choose how many series there are.
-	}
-	s.ended.WithLabelValues(string(verb), string(r.State)).Inc()
 }

@@ -3,12 +3,12 @@ package scale
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/kube"
+	"github.com/handover-dev/handover/services/internal/roster"
 	"github.com/handover-dev/handover/services/planner/internal/datacluster"
+	"github.com/handover-dev/handover/services/planner/internal/record"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -32,6 +32,12 @@ func (Procedure) Propose(v *datacluster.View, request events.Request) (dataclust
 		proposal.Satisfied = fmt.Sprintf("%s has %d members already", v.Cluster.Name, to)
 	case to > from:
 		for index := from; index < to; index++ {
+			if holder := roster.Holder(v.Cluster, name(index)); holder != "" && holder != name(index) {
+				return proposal, &events.Blocker{
+					Reason: "SlotTaken", Message: fmt.Sprintf("%s has taken the place of %s, which would only come up idle", holder, name(index)),
+					Remedy: "add a pod with the label " + v1alpha1.ClusterLabel + " instead, or first evacuate and delete " + holder,
+				}
+			}
 			joining := v1alpha1.MemberIntent{Name: name(index)}
 			if earlier := v.Intent().Member(joining.Name); earlier != nil {
 				joining = *earlier // An entry of ours for its predecessor is still to be removed.
@@ -57,7 +63,7 @@ func (Procedure) Describe(v *datacluster.View, op v1alpha1.OperationStatus, memb
 	for _, m := range members {
 		names = append(names, m.Name)
 	}
-	listed := list(names)
+	listed := record.List(names)
 	plan := events.Plan{Resize: &events.Resize{From: op.From, To: op.To}}
 	if op.To > op.From {
 		plan.Joining = names
@@ -83,17 +89,6 @@ func (Procedure) Describe(v *datacluster.View, op v1alpha1.OperationStatus, memb
 		plan.Warnings = []string{v.VolumeWarning()}
 	}
 	return plan
-}
-
-func list(names []string) string {
-	const most = 6
-	if len(names) > most {
-		names = append(slices.Clone(names[:most-1]), fmt.Sprintf("%d more", len(names)-most+1))
-	}
-	if len(names) < 2 {
-		return strings.Join(names, "")
-	}
-	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
 }
 
 func (Procedure) Proceed(s *datacluster.Situation) datacluster.Action {

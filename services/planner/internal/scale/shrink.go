@@ -48,7 +48,7 @@ func letGo(s *datacluster.Situation, m v1alpha1.MemberIntent) datacluster.Action
 	if len(draining) > 0 {
 		return s.Await(draining...)
 	}
-	if a := mayRemove(s, m); a != nil {
+	if a := s.MayRemove(m); a != nil {
 		return a
 	}
 	if a := s.Commit(noWayBack); a != nil {
@@ -56,7 +56,7 @@ func letGo(s *datacluster.Situation, m v1alpha1.MemberIntent) datacluster.Action
 	}
 	m.Goal, m.Evacuation = v1alpha1.GoalForgotten, ""
 	if !m.KeepVolumes {
-		m.Volumes = volumesOf(s, m.Name)
+		m.Volumes = s.VolumesOf(m.Name)
 	}
 	return s.Aim(m)
 }
@@ -76,27 +76,16 @@ func stop(s *datacluster.Situation, m v1alpha1.MemberIntent) datacluster.Action 
 	if a := s.Note(events.Step{Name: events.StepForgotten, Member: m.Name}, "the data system has let %s go", m.Name); a != nil {
 		return a
 	}
-	if a := mayRemove(s, m); a != nil {
+	if a := s.MayRemove(m); a != nil {
 		return a
 	}
 	return datacluster.Resize{Replicas: s.Size() - 1}
 }
 
-// mayRemove returns nil with a permit and a proof in hand. The proof comes last, as it does not keep.
-func mayRemove(s *datacluster.Situation, m v1alpha1.MemberIntent) datacluster.Action {
-	if a := takePermit(s, m); a != nil {
-		return a
-	}
-	return proveEmpty(s, m)
-}
-
 // dispose waits for a removed member's pod to go, and applies the volume policy. It returns nil when that is done.
 func dispose(s *datacluster.Situation, m v1alpha1.MemberIntent) datacluster.Action {
 	if s.Pod(m.Name) != nil {
-		return s.Wait(events.Blocker{
-			Reason: "PodStopping", Message: "pod " + m.Name + " has not stopped yet",
-			Remedy: "if that lasts, check its node and its finalizers",
-		}, datacluster.Recheck)
+		return s.Wait(datacluster.StillRunning(m.Name), datacluster.Recheck)
 	}
 	if a := s.Note(events.Step{Name: events.StepStopped, Member: m.Name}, "pod %s is gone", m.Name); a != nil {
 		return a

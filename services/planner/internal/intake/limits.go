@@ -1,0 +1,47 @@
+package intake
+
+import (
+	"fmt"
+
+	"github.com/handover-dev/handover/events"
+	"github.com/handover-dev/handover/services/internal/bus"
+)
+
+// These are in docs/limits.md.
+const (
+	maxOnTarget    = 100
+	maxInNamespace = 1000
+	// maxOnNodes is two for each node of the largest cluster that Kubernetes supports.
+	maxOnNodes = 10_000
+)
+
+// pace lets a script ask for something on every node at once, and slows one that has run away.
+var pace = bus.Pace{Burst: 5000, PerSecond: 5}
+
+// overLimit refuses a request for which the unfinished operations of its namespace leave no room.
+// They come from a mirror, so a burst can pass a limit by a few.
+func overLimit(request events.Request, unfinished []bus.Row[events.Progress]) *events.Blocker {
+	full := func(where string, limit int) *events.Blocker {
+		return &events.Blocker{
+			Reason: "TooManyOperations", Message: fmt.Sprintf("%s has reached its limit of %d unfinished operations", where, limit),
+			Remedy: "see what they wait for with: handover get operations; when some have ended or are cancelled, send this under a new id",
+		}
+	}
+	onTarget := 0
+	for _, op := range unfinished {
+		if op.Value.Target == request.Target {
+			onTarget++
+		}
+	}
+	switch {
+	case onTarget >= maxOnTarget:
+		return full(request.Target, maxOnTarget)
+	case request.Verb == events.VerbCancel || request.Verb == events.VerbComplete:
+		return nil // These make room.
+	case request.Namespace == events.ClusterScope && len(unfinished) >= maxOnNodes:
+		return full("the cluster", maxOnNodes)
+	case request.Namespace != events.ClusterScope && len(unfinished) >= maxInNamespace:
+		return full("namespace "+request.Namespace, maxInNamespace)
+	}
+	return nil
+}
