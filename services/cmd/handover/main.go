@@ -8,10 +8,12 @@ import (
 	availabilitytracker "github.com/handover-dev/handover/services/availability-tracker"
 	blacklistsyncer "github.com/handover-dev/handover/services/blacklist-syncer"
 	"github.com/handover-dev/handover/services/internal/cli"
+	nodeconverter "github.com/handover-dev/handover/services/node-converter"
 	"github.com/handover-dev/handover/services/planner"
+	swapcoordinator "github.com/handover-dev/handover/services/swap-coordinator"
 	"github.com/handover-dev/handover/services/watcher"
 )
 
 func main() {
-	os.Exit(cli.Main(watcher.New(), planner.New(), blacklistsyncer.New(), availabilitytracker.New(), allocator.New()))
+	os.Exit(cli.Main(watcher.New(), planner.New(), blacklistsyncer.New(), swapcoordinator.New(), availabilitytracker.New(), allocator.New(), nodeconverter.New()))
 }

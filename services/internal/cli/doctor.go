@@ -22,6 +22,9 @@ func (a *app) doctorCommand(services []service.Service) *cobra.Command {
 	)
 	for _, s := range services {
 		d.Services = append(d.Services, s.Name())
+		if _, optional := s.(service.Optional); optional {
+			d.Optional = append(d.Optional, s.Name())
+		}
 	}
 	cmd := &cobra.Command{
 		Use:   "doctor",

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/handover-dev/handover/events"
+	"github.com/handover-dev/handover/services/internal/explain"
 	"github.com/handover-dev/handover/services/internal/kube"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
@@ -24,7 +25,7 @@ type query struct {
 }
 
 func (a *app) getCommand() *cobra.Command {
-	get := &cobra.Command{Use: "get", Short: "List operations, members or game servers"}
+	get := &cobra.Command{Use: "get", Short: "List operations, members, game servers, nodes or dead letters"}
 	get.AddCommand(
 		a.queryCommand(&cobra.Command{
 			Use:               "operations [ID]",
@@ -41,6 +42,8 @@ func (a *app) getCommand() *cobra.Command {
 			ValidArgsFunction: a.nameCompletion(a.dataClusterNames),
 		}, dataClusterKind.name, a.getMembers),
 		a.serversCommand(),
+		a.nodesCommand(),
+		a.deadLettersCommand(),
 	)
 	return get
 }
@@ -101,14 +104,7 @@ func (a *app) getOperations(ctx context.Context, cmd *cobra.Command, q query) er
 	// STARTED, and not kubectl's AGE: the time is from the planner's clock (rule NoForeignClocks).
 	rows := [][]string{{"NAMESPACE", "ID", "REQUEST", "STATE", "STARTED", "MESSAGE"}}
 	for _, op := range operations {
-		request, state := string(op.Verb)+" "+op.Target, string(op.State)
-		if op.Request != nil {
-			request = op.Request.String()
-		}
-		if !op.Ended() && op.State != events.Waiting {
-			state = "running"
-		}
-		rows = append(rows, []string{op.Namespace, op.ID, request, state, op.Started.Local().Format(time.RFC3339), op.Message})
+		rows = append(rows, []string{op.Namespace, op.ID, explain.RequestOf(op), string(explain.StateOf(op)), op.Started.Local().Format(time.RFC3339), op.Message})
 	}
 	return q.printRows(cmd, rows)
 }

@@ -23,15 +23,18 @@ type requestOptions struct {
 	wait   bool
 }
 
+func (o *requestOptions) addTo(cmd *cobra.Command) {
+	o.followOptions.addTo(cmd)
+	flags := cmd.Flags()
+	flags.Var(&o.id, "id", "name for the operation; the same command under the same id joins it (default: a new one)")
+	flags.VarPF(&o.dryRun, "dry-run", "", "print the plan, its warnings and its blockers, and change nothing").NoOptDefVal = "true"
+	flags.BoolVar(&o.wait, "wait", true, "follow the operation to its end; with --wait=false, print its id and return")
+}
+
 // requestCommand gives cmd all that the verbs have in common: their flags, and sending and following a request.
 func (a *app) requestCommand(cmd *cobra.Command, target kind, build requestBuilder) *cobra.Command {
 	var options requestOptions
 	options.addTo(cmd)
-	flags := cmd.Flags()
-	flags.Var(&options.id, "id", "name for the operation; the same command under the same id joins it (default: a new one)")
-	flags.VarPF(&options.dryRun, "dry-run", "", "print the plan, its warnings and its blockers, and change nothing").NoOptDefVal = "true"
-	flags.BoolVar(&options.wait, "wait", true, "follow the operation to its end; with --wait=false, print its id and return")
-
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name, err := target.name(args)
 		if err != nil {
@@ -45,14 +48,19 @@ func (a *app) requestCommand(cmd *cobra.Command, target kind, build requestBuild
 		if err != nil {
 			return err
 		}
-		request.ID = cmp.Or(string(options.id), events.NewID(request.Verb))
-		request.Source, request.Data.DryRun = source(), bool(options.dryRun)
-		if err := request.Validate(); err != nil {
-			return misuse{err}
-		}
-		return explainBus(a.request(cmd, request, options), namespace)
+		return a.submit(cmd, request, options)
 	}
 	return cmd
+}
+
+// submit completes a request from the flags, and sends and follows it.
+func (a *app) submit(cmd *cobra.Command, request events.Request, options requestOptions) error {
+	request.ID = cmp.Or(string(options.id), events.NewID(request.Verb))
+	request.Source, request.Data.DryRun = source(), bool(options.dryRun)
+	if err := request.Validate(); err != nil {
+		return misuse{err}
+	}
+	return explainBus(a.request(cmd, request, options), request.Namespace)
 }
 
 func source() string {

@@ -45,8 +45,11 @@ Exit status: 0 succeeded; 1 failed, rejected, cancelled or timed out; 2 misuse.`
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	a.addGlobalFlags(root)
 
-	addGroup(root, "Change:", a.scaleCommand(), a.evacuateCommand(), a.restoreCommand(), a.cancelCommand(), a.allocateCommand())
-	addGroup(root, "Look:", a.getCommand(), a.watchCommand(), a.doctorCommand(services))
+	addGroup(root, "Change:", a.scaleCommand(), a.evacuateCommand(), a.restoreCommand(), a.swapCommand(), a.completeCommand(), a.replaceCommand(),
+		a.cancelCommand(), a.allocateCommand())
+	addGroup(root, "Nodes:", a.nodeCommands()...)
+	addGroup(root, "Look:", a.getCommand(), a.watchCommand(), a.explainCommand(), a.uiCommand(), a.doctorCommand(services))
+	addGroup(root, "Dead letters:", a.resendCommand(), a.discardCommand())
 	root.AddCommand(a.runCommand(services), a.setupCommand(), importCommand(), versionCommand())
 	for _, s := range services {
 		if helped, ok := s.(service.Helped); ok {

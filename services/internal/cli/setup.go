@@ -24,6 +24,11 @@ func (a *app) setupCommand() *cobra.Command {
 			return setup.ApplyCRDs(ctx, cluster)
 		}),
 	}, &cobra.Command{
+		Use: "openyurt", Short: "Apply this version's CRD of YurtCluster, unless the cluster has someone else's", Args: cobra.NoArgs,
+		RunE: a.setupStep(func(ctx context.Context, cluster client.Client, _ []string) error {
+			return setup.ApplyYurtClusterCRD(ctx, cluster)
+		}),
+	}, &cobra.Command{
 		Use: "certificates FILE", Short: "Issue the certificates that FILE lists, and keep renewing them", Args: cobra.ExactArgs(1),
 		RunE: a.setupStep(func(ctx context.Context, cluster client.Client, args []string) error {
 			config, err := os.ReadFile(args[0])

@@ -142,8 +142,8 @@ func (w *world) queued(ts *testscript.TestScript, args []string) {
 	}
 }
 
-// take waits for a request, prints it as JSON, and begins its record.
-func (w *world) take(ts *testscript.TestScript, _ []string) {
+// take [PARENT] waits for a request, prints it as JSON, and begins its record.
+func (w *world) take(ts *testscript.TestScript, parent []string) {
 	var stream jetstream.Stream
 	eventually(ts, func() bool {
 		stream = w.requests(ts)
@@ -155,7 +155,7 @@ func (w *world) take(ts *testscript.TestScript, _ []string) {
 	ts.Check(err)
 	ts.Check(json.NewEncoder(ts.Stdout()).Encode(r))
 
-	w.last = events.Progress{Namespace: r.Namespace, Operation: r.ID, Verb: r.Verb, Target: r.Target}
+	w.last = events.Progress{Namespace: r.Namespace, Operation: r.ID, Verb: r.Verb, Target: r.Target, Parent: strings.Join(parent, "")}
 	w.append(ts, events.Progress{Kind: events.Accepted, Message: r.String(), Request: &r})
 	ts.Check(stream.DeleteMsg(w.t.Context(), msg.Sequence))
 }
@@ -172,7 +172,7 @@ func (w *world) record(ts *testscript.TestScript, names []string) {
 }
 
 func (w *world) append(ts *testscript.TestScript, p events.Progress) {
-	p.Namespace, p.Operation, p.Verb, p.Target = w.last.Namespace, w.last.Operation, w.last.Verb, w.last.Target
+	p.Namespace, p.Operation, p.Verb, p.Target, p.Parent = w.last.Namespace, w.last.Operation, w.last.Verb, w.last.Target, w.last.Parent
 	p.Format, p.Number = events.RecordFormat, w.last.Number+1
 	p.Time = time.Date(2026, time.March, 1, 12, 0, p.Number, 0, time.UTC)
 	msg, err := p.Encode()
@@ -182,11 +182,18 @@ func (w *world) append(ts *testscript.TestScript, p events.Progress) {
 	w.last = p
 }
 
-// bury CAUSE stores a dead letter.
+// bury CAUSE [SERVICE SUBJECT FILE [HEADER=VALUE...]] stores a dead letter.
 func (w *world) bury(ts *testscript.TestScript, args []string) {
-	letter, err := envelope.Seal(events.DeadSubject("planner"),
-		envelope.Envelope{ID: fmt.Sprint(args), Source: "test", Type: events.DeadLetterType, Time: time.Now()},
-		events.DeadLetter{Service: "planner", Subject: "handover.request.demo.scale", Cause: args[0]})
+	dead := events.DeadLetter{Service: "planner", Subject: "handover.request.demo.scale", Cause: args[0], Header: nats.Header{}}
+	if len(args) > 1 {
+		dead.Service, dead.Subject, dead.Body = args[1], args[2], []byte(ts.ReadFile(args[3]))
+		for _, header := range args[4:] {
+			key, value, _ := strings.Cut(header, "=")
+			dead.Header.Set(key, value)
+		}
+	}
+	letter, err := envelope.Seal(events.DeadSubject(dead.Service),
+		envelope.Envelope{ID: fmt.Sprint(args), Source: "test", Type: events.DeadLetterType, Time: time.Now()}, dead)
 	ts.Check(err)
 	_, err = w.js.PublishMsg(w.t.Context(), letter)
 	ts.Check(err)

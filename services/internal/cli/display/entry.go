@@ -53,6 +53,9 @@ func (e *entry) addPlan(plan *events.Plan) {
 	for i, step := range plan.Steps {
 		e.add(fmt.Sprintf("%d.", i+1), step)
 	}
+	for _, pod := range plan.Pods {
+		e.add(Safe(pod.Node)+":", fmt.Sprintf("%s/%s %s", pod.Namespace, pod.Name, pod.Message))
+	}
 	for _, warning := range plan.Warnings {
 		e.add(labelWarning, warning)
 	}

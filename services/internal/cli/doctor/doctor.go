@@ -28,6 +28,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/bus"
+	yurtv1alpha1 "github.com/handover-dev/handover/shared/api/openyurt/v1alpha1"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -56,6 +57,8 @@ type Doctor struct {
 
 	// Services are the names of those that should run.
 	Services []string
+	// Optional are those of them that may be turned off.
+	Optional []string
 	// Namespace is the user's own. DataClusters of all namespaces are examined, unless OnlyNamespace is set or that is forbidden.
 	Namespace     string
 	OnlyNamespace bool
@@ -88,7 +91,7 @@ func (d *Doctor) Examine(ctx context.Context) Report {
 
 	kube, connection := d.connectKube()
 	if onKube = []Finding{connection}; kube != nil {
-		onKube = append(onKube, checkCRDs(ctx, kube)...)
+		onKube = slices.Concat(onKube, checkCRDs(ctx, kube), d.checkOpenYurt(ctx, kube))
 		permissions = append(d.checkOwnAccess(ctx, kube), d.checkServiceAccounts(ctx, kube)...)
 		drivers, fleets = d.checkDrivers(ctx, kube, asker), d.checkFleets(ctx, kube)
 	} else {
@@ -132,6 +135,7 @@ func dial(config *rest.Config) (_ client.Client, version string, _ error) {
 	}
 	scheme := runtime.NewScheme()
 	types := runtime.NewSchemeBuilder(appsv1.AddToScheme, corev1.AddToScheme, admissionv1.AddToScheme, authorizationv1.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme)
+	types.Register(yurtv1alpha1.AddToScheme)
 	if err := types.AddToScheme(scheme); err != nil {
 		return nil, "", err
 	}

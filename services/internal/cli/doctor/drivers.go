@@ -16,6 +16,7 @@ import (
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/wire"
+	"github.com/handover-dev/handover/services/internal/words"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -81,9 +82,9 @@ func judgeSurvey(name string, survey wire.Survey) Finding {
 	case survey.Unreachable != nil:
 		return failed(name, survey.Unreachable.Message, survey.Unreachable.Remedy)
 	case survey.Unhealthy != nil:
-		finding = warning(name, counted(len(survey.Members), "member")+", not healthy: "+survey.Unhealthy.Message, survey.Unhealthy.Remedy)
+		finding = warning(name, words.Count(len(survey.Members), "member")+", not healthy: "+survey.Unhealthy.Message, survey.Unhealthy.Remedy)
 	default:
-		finding = passed(name, counted(len(survey.Members), "member")+", healthy")
+		finding = passed(name, words.Count(len(survey.Members), "member")+", healthy")
 	}
 	for _, m := range survey.Members {
 		traits := []string{fmt.Sprintf("%d %s", m.Holds, survey.Unit), m.Role, m.Address}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/bus"
+	"github.com/handover-dev/handover/services/internal/words"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -82,11 +83,11 @@ func gameServers(ctx context.Context, kube client.Reader) (findings []Finding) {
 		remove := fmt.Sprintf("'kubectl delete fleets.handover.dev %s -n %s'", fleet.Name, fleet.Namespace)
 		if s := byFleet[fleet]; len(s.held) > 0 {
 			findings = append(findings, failed("Fleet "+fleet.String(),
-				fmt.Sprintf("%s, which nothing would keep from a drain: %s", counted(len(s.held), "live session"), some(s.held)),
+				fmt.Sprintf("%s, which nothing would keep from a drain: %s", words.Count(len(s.held), "live session"), some(s.held)),
 				"let them finish; after "+remove+" no new one starts on an idle server"))
 		} else {
 			findings = append(findings, failed("Fleet "+fleet.String(),
-				counted(s.all, "idle server")+" could be allocated at any moment, and would otherwise stay and pin nodes for good",
+				words.Count(s.all, "idle server")+" could be allocated at any moment, and would otherwise stay and pin nodes for good",
 				"have them removed while Handover runs, with "+remove))
 		}
 	}

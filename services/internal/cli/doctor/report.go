@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"charm.land/lipgloss/v2"
 
 	"github.com/handover-dev/handover/services/internal/cli/display"
+	"github.com/handover-dev/handover/services/internal/words"
 )
 
 // Outcome is how a check came out.
@@ -82,7 +82,7 @@ func (r Report) count(outcome Outcome) (n int) {
 }
 
 func (r Report) tally() string {
-	return fmt.Sprintf("%d ok, %s, %d failed, %d skipped", r.count(Passed), counted(r.count(Warning), "warning"), r.count(Failed), r.count(Skipped))
+	return fmt.Sprintf("%d ok, %s, %d failed, %d skipped", r.count(Passed), words.Count(r.count(Warning), "warning"), r.count(Failed), r.count(Skipped))
 }
 
 var styles = map[Outcome]lipgloss.Style{Passed: display.Good, Warning: display.Wary, Failed: display.Bad.Bold(true), Skipped: display.Faint}
@@ -111,21 +111,5 @@ func (r Report) Print(out io.Writer, width int) {
 	}
 }
 
-func counted[N int | uint64](n N, noun string) string {
-	switch {
-	case n == 1:
-		return "1 " + noun
-	case strings.HasSuffix(noun, "y"):
-		return fmt.Sprintf("%d %sies", n, strings.TrimSuffix(noun, "y"))
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // some lists the first few of many.
-func some(items []string) string {
-	const few = 6
-	if len(items) <= few {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:few], ", "), len(items)-few)
-}
+func some(items []string) string { return words.First(6, items) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/bus"
+	"github.com/handover-dev/handover/services/internal/words"
 )
 
 const (
@@ -53,7 +54,7 @@ func checkStreams(ctx context.Context, js jetstream.JetStream) []Finding {
 		findings = append(findings, skipped("streams", "this NATS user may not look at "+some(denied)))
 	}
 	if fewest < safeCopies {
-		findings = append(findings, warning("copies", fmt.Sprintf("with only %s of a stream, losing one server stops Handover", counted(fewest, "copy")),
+		findings = append(findings, warning("copies", fmt.Sprintf("with only %s of a stream, losing one server stops Handover", words.Count(fewest, "copy")),
 			"for production, run three NATS servers"))
 	}
 	if dead != nil {
@@ -63,7 +64,7 @@ func checkStreams(ctx context.Context, js jetstream.JetStream) []Finding {
 }
 
 func judgeStream(info *jetstream.StreamInfo) Finding {
-	name, message := info.Config.Name, counted(info.Config.Replicas, "copy")
+	name, message := info.Config.Name, words.Count(info.Config.Replicas, "copy")
 	var behind []string
 	if info.Config.Replicas > 1 {
 		if info.Cluster == nil || info.Cluster.Leader == "" {
@@ -77,7 +78,7 @@ func judgeStream(info *jetstream.StreamInfo) Finding {
 			}
 		}
 	}
-	message += ", " + counted(info.State.Msgs, "message")
+	message += ", " + words.Count(info.State.Msgs, "message")
 	var percent int64
 	if limit := info.Config.MaxBytes; limit > 0 {
 		percent = 100 * int64(info.State.Bytes) / limit
@@ -103,8 +104,8 @@ func checkDeadLetters(ctx context.Context, conn *nats.Conn, stream jetstream.Str
 	if state.Msgs == 0 {
 		return passed(check, "none")
 	}
-	finding := warning(check, fmt.Sprintf("%s could not be acted on, the last at %s", counted(state.Msgs, "message"), state.LastTime.Local().Format(time.RFC3339)),
-		fmt.Sprintf("read them with 'nats stream view %[1]s', mend the sender, and clear them with 'nats stream purge %[1]s'", events.DeadStream))
+	finding := warning(check, fmt.Sprintf("%s could not be acted on, the last at %s", words.Count(state.Msgs, "message"), state.LastTime.Local().Format(time.RFC3339)),
+		"list them with 'handover get dead-letters', mend the sender, and clear them with 'handover discard --all'")
 	last, err := call(ctx, conn, events.DeadStream, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
 		return stream.GetMsg(ctx, state.LastSeq)
 	})

@@ -34,6 +34,7 @@ func (d *Doctor) BeforeUninstall(ctx context.Context) Report {
 			onKube = append(onKube, orNone(d.dependentClusters(clusters), "DataClusters", "none has marks to undo, or owns a size")...)
 			wishes = d.checkWishes(ctx, kube, clusters)
 		}
+		onKube = append(onKube, heldYurtCluster(ctx, kube)...)
 		pods, webhooks = append(markedPods(ctx, kube), gameServers(ctx, kube)...), leftWebhooks(ctx, kube)
 	}
 	onKube = slices.Concat(onKube, pods, webhooks)
@@ -182,7 +183,11 @@ func leftWebhooks(ctx context.Context, kube client.Reader) (findings []Finding) 
 			if release := configuration.Annotations["meta.helm.sh/release-name"]; release != "" {
 				remedy = fmt.Sprintf("'helm uninstall %s' removes it; otherwise: %s", release, remedy)
 			}
-			findings = append(findings, warning(kind+" "+configuration.Name, "must go with Handover, or it refuses "+hook.refuses, remedy))
+			harm := "refuses " + hook.refuses
+			if strings.HasSuffix(configuration.Name, "-replacements") {
+				harm = "lingers, though it refuses nothing"
+			}
+			findings = append(findings, warning(kind+" "+configuration.Name, "must go with Handover, or it "+harm, remedy))
 		}
 	}
 	return orNone(findings, check, "none")

@@ -1,0 +1,4 @@
+- {kind: planned, message: retire node-1, plan: {nodes: [node-1], pods: [{node: node-1, namespace: shop, name: store-1, fate: Replace, message: is replaced}]}}
+- {kind: step, message: started first, step: {name: ChildStarted, child: first}}
+- {kind: step, message: started second, step: {name: ChildStarted, child: second}}
+- {kind: step, message: started third, step: {name: ChildStarted, child: third}}

@@ -1,0 +1,8 @@
+- {kind: step, message: the budgets allow store-4 to be stopped, step: {name: Permitted, member: store-4}}
+- {kind: step, message: store-4 is proven empty, step: {name: Proven, member: store-4, evidence: [store-4 holds no stream, all 12 streams have 3 current copies]}}
+- {kind: step, message: "point of no return: store-4 is let go", step: {name: PointOfNoReturn}}
+- {kind: step, message: the data system has let store-4 go, step: {name: Forgotten, member: store-4}}
+- {kind: step, message: store-4 is proven empty, step: {name: Proven, member: store-4, evidence: ["store-4 is no peer \e[2J"]}}
+- {kind: step, message: StatefulSet store is shrunk to 4, step: {name: Resized, member: store-4}}
+- {kind: step, message: deleted data-store-4, step: {name: VolumesDeleted, member: store-4}}
+- {kind: step, message: deleted data-store-3, step: {name: VolumesDeleted, member: store-3}}
