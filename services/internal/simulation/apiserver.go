@@ -8,19 +8,25 @@ import (
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/handover-dev/handover/services/internal/kube"
 )
 
-// apiServer stands in for Kubernetes' own, with one namespace. A stored object is never changed, only replaced.
+// apiServer stands in for Kubernetes' own. Names are unique across namespaces. A stored object is never changed, only replaced.
 type apiServer struct {
 	world *world
 	// objects has those of each kind, by name.
 	objects map[string][]client.Object
 	version int
+	// log has the change that made each version.
+	log []written[client.Object]
 }
+
+// namespaced are the kinds that scripts make in the one namespace.
+var namespaced = []string{"DataCluster", "StatefulSet", "Pod", "PersistentVolumeClaim", "AvailabilityBudget", "Fleet"}
 
 type objectKey struct{ kind, name string }
 
@@ -50,7 +56,9 @@ func (s *apiServer) find(key objectKey) client.Object {
 }
 
 func (s *apiServer) create(object client.Object) {
-	object.SetNamespace(namespace)
+	if object.GetNamespace() == "" && slices.Contains(namespaced, kindOf(object)) {
+		object.SetNamespace(namespace)
+	}
 	object.SetUID(types.UID(fmt.Sprint("uid-", s.version+1)))
 	object.SetGeneration(1)
 	object.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
@@ -63,7 +71,7 @@ func (s *apiServer) update(before, after client.Object) {
 	case after.GetDeletionTimestamp() != nil && len(after.GetFinalizers()) == 0:
 		s.commit(before, nil)
 	case !reflect.DeepEqual(before, after):
-		if !reflect.DeepEqual(field(before, "Spec").Interface(), field(after, "Spec").Interface()) {
+		if spec := field(before, "Spec"); spec.IsValid() && !reflect.DeepEqual(spec.Interface(), field(after, "Spec").Interface()) {
 			after.SetGeneration(before.GetGeneration() + 1)
 		}
 		s.commit(before, after)
@@ -89,7 +97,8 @@ func (s *apiServer) commit(before, after client.Object) {
 		after.SetResourceVersion(strconv.Itoa(s.version))
 		s.objects[key.kind] = slices.Insert(s.objects[key.kind], i, after)
 	}
-	s.world.watcher.notice(key)
+	s.log = append(s.log, written[client.Object]{before, after})
+	s.world.watcher.notice(cmp.Or(after, before))
 	s.world.changed(before, after)
 }
 
@@ -116,3 +125,5 @@ func edit[T any, P kube.Object[T]](w *world, name string, change func(P)) {
 		w.api.update(before, after)
 	}
 }
+
+func reset(object runtime.Object) { reflect.ValueOf(object).Elem().SetZero() }

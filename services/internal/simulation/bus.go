@@ -34,8 +34,9 @@ type delivery struct {
 	due time.Time
 }
 
+// newMemoryBus has the ledger count from the time of its creation, as the planner does.
 func newMemoryBus(w *world) *memoryBus {
-	return &memoryBus{world: w, sequences: map[string]uint64{}, subjects: map[string][]bus.Stored{}}
+	return &memoryBus{world: w, sequences: map[string]uint64{"allocation": uint64(time.Now().UnixMicro())}, subjects: map[string][]bus.Stored{}}
 }
 
 func streamOf(subject string) string { return strings.SplitN(subject, ".", 3)[1] }
@@ -55,8 +56,15 @@ func (b *memoryBus) store(msg *nats.Msg) uint64 {
 			f.receive(stored)
 		}
 	}
-	b.world.wrote()
-	if stream == "progress" {
+	if !strings.HasPrefix(msg.Subject, "handover.fact.heartbeat") {
+		b.world.wrote()
+	}
+	switch stream {
+	case "request":
+		b.requests = append(b.requests, &delivery{msg: msg})
+	case "allocation":
+		b.world.games.read(msg, stored.Sequence)
+	case "progress":
 		if p, err := events.ReadProgress(msg); err != nil {
 			b.world.fail(err)
 		} else {
@@ -122,6 +130,12 @@ func (b *memoryBus) offerRequest(a *agenda, r *replica, inbox bus.Inbox) {
 type busClient struct{ *memoryBus }
 
 func (c busClient) Publish(ctx context.Context, msg *nats.Msg) error {
+	if b := backgroundOf(ctx); b != nil {
+		return b.run(ctx, msg.Subject, func() error {
+			c.store(msg)
+			return nil
+		})
+	}
 	return c.world.write(ctx, streamOf(msg.Subject), func() error {
 		c.store(msg)
 		return nil
@@ -166,7 +180,7 @@ func (c busClient) Ask(ctx context.Context, question *nats.Msg) (*nats.Msg, erro
 	err := c.world.read(ctx, func() error {
 		var listeners []func()
 		for _, r := range c.world.replicas {
-			if !r.serving {
+			if !r.listens() {
 				continue
 			}
 			for _, responder := range r.parts.Responders {

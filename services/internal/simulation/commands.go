@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 // One whose object does not exist does nothing, so that any line of a random script can be left out.
 var commands = map[string]func(*world, *arguments){
 	"seed":    seed,
+	"with":    with,
 	"install": install,
 
 	"request":    request,
@@ -29,9 +31,34 @@ var commands = map[string]func(*world, *arguments){
 	"budget":     setBudget,
 	"delete":     deleteCluster,
 	"adopt":      func(w *world, a *arguments) { adopt(w, a.word(), nil) },
+	"helm":       helm,
+	"evict":      evict,
+
+	"twin":         addTwin,
+	"remove":       removeSet,
+	"mark-replace": markReplace,
+
+	"fleet":      applyFleet,
+	"unfleet":    deleteFleet,
+	"allocate":   allocate,
+	"depose":     depose,
+	"finish":     finish,
+	"late-ready": lateReady,
+
+	"yurt":        applyYurtCluster,
+	"unyurt":      deleteYurtCluster,
+	"label":       labelNode,
+	"offline":     func(w *world, a *arguments) { w.setNodeReady(a.word(), corev1.ConditionUnknown) },
+	"online":      func(w *world, a *arguments) { w.setNodeReady(a.word(), corev1.ConditionTrue) },
+	"cordon":      func(w *world, a *arguments) { w.cordon(a.word(), true) },
+	"uncordon":    func(w *world, a *arguments) { w.cordon(a.word(), false) },
+	"mark-retire": markRetire,
+	"reboot":      reboot,
+	"break-hub":   func(w *world, a *arguments) { w.host(a.word()).brokenHub = true },
+	"lose-job":    loseJob,
 
 	"resize":  resize,
-	"evict":   evict,
+	"kill":    kill,
 	"exclude": exclude,
 	"include": include,
 	"down":    onMember(func(_ *dataSystem, m *member) { m.down = true }),
@@ -53,14 +80,18 @@ var commands = map[string]func(*world, *arguments){
 	"reorder": reorder,
 	"wipe":    wipe,
 
-	"run":    run,
-	"wait":   func(w *world, a *arguments) { w.runUntil(a.duration(), func() bool { return false }) },
-	"until":  until,
-	"settle": func(w *world, _ *arguments) { w.settle() },
-	"show":   show,
+	"run":       run,
+	"wait":      func(w *world, a *arguments) { w.runUntil(a.duration(), func() bool { return false }) },
+	"until":     until,
+	"settle":    func(w *world, _ *arguments) { w.settle() },
+	"inventory": inventory,
+	"show":      show,
 }
 
-func seed(w *world, a *arguments) { w.random = rand.New(rand.NewPCG(uint64(a.number()), 0)) }
+func seed(w *world, a *arguments) {
+	w.hasty = a.has("hasty")
+	w.random = rand.New(rand.NewPCG(uint64(a.number()), 0))
+}
 
 // install makes the StatefulSets, loads their data system, and has DataClusters adopt them.
 func install(w *world, a *arguments) {
@@ -81,8 +112,8 @@ func install(w *world, a *arguments) {
 			adopt(w, name, nil)
 		}
 	}
-	w.runStatefulSets() // makes the pods
-	w.runStatefulSets() // and starts them
+	w.runKubernetes() // makes the pods
+	w.runKubernetes() // and starts them
 	for range partitions * replicationFactor {
 		w.data.moveOneCopy()
 	}
@@ -102,8 +133,12 @@ func until(w *world, a *arguments) {
 		member = a.word()
 	}
 	seen := len(w.history.progress)
-	const within = 20 * time.Second
+	const within, lull = 20 * time.Second, 3 * time.Second
+	began := time.Now()
 	reached := w.runUntil(within, func() bool {
+		if w.hasty && time.Since(began) > lull && time.Since(w.history.lastWrite) > lull {
+			return true
+		}
 		if what == "sprung" {
 			return len(w.traps) == 0
 		}
@@ -141,6 +176,22 @@ func show(w *world, a *arguments) {
 		}
 	}
 	w.tell("  partitions on each volume: %s", strings.Join(members, ", "))
+}
+
+// inventory puts into the transcript what exists, and which members hold data, whichever partitions those are.
+func inventory(w *world, _ *arguments) {
+	for _, kind := range slices.Sorted(maps.Keys(w.api.objects)) {
+		if isWebhookConfiguration(kind) {
+			continue
+		}
+		for _, object := range w.api.objects[kind] {
+			w.tell("  %s %s %v %v", kind, object.GetName(), object.GetLabels(), slices.Sorted(maps.Keys(object.GetAnnotations())))
+		}
+	}
+	for _, name := range w.places() {
+		m := w.data.member(name)
+		w.tell("  %s: goal %q, holds data: %t", name, w.goal(name), m != nil && len(m.holds) > 0)
+	}
 }
 
 func (w *world) describe(m *member) string {

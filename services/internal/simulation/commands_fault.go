@@ -7,13 +7,15 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/handover-dev/handover/events"
 )
 
 // writes are the names by which a trap can pick its moment.
 var writes = []string{
-	anyWrite, "progress", "command", "result", "claim", "permit", // on the bus, where a claim is the lock
-	"status", "datacluster", "statefulset", "pod", "delete", // in Kubernetes
-	"drain", "forget", "clear", "admit", // in the data system
+	anyWrite, "progress", "command", "result", "claim", "permit", "allocation", "fact", "request", // on the bus, where a claim is the lock
+	"status", "datacluster", "statefulset", "pod", "node", "yurtcluster", "persistentvolume", "create", "delete", "eviction", // in Kubernetes
+	"drain", "forget", "clear", "admit", "fill", "hand-over", "abandon", // in the data system
 }
 
 func setTrap(fault string) func(*world, *arguments) {
@@ -58,7 +60,7 @@ func (w *world) feeds(name, subjects string) (feeds []*feed) {
 }
 
 func lag(w *world, a *arguments) {
-	if a.has("watcher") {
+	if len(a.words) == 2 && a.has("watcher") {
 		w.watcher.heldUntil = time.Now().Add(a.duration())
 		return
 	}
@@ -85,14 +87,15 @@ func reorder(w *world, _ *arguments) {
 
 func wipe(w *world, _ *arguments) {
 	w.bus.wipe()
+	w.games.ledger = events.Ledger{}
 	h := &w.history
 	h.wiped, h.owed = w.moves, nil
 	clear(h.records)
 	clear(h.wishes)
 	clear(h.specSetBy)
-	for _, kind := range []string{"DataCluster", "StatefulSet", "Pod", "AvailabilityBudget"} {
+	for _, kind := range reported {
 		for _, object := range w.api.objects[kind] {
-			w.watcher.notice(keyOf(object))
+			w.watcher.notice(object)
 		}
 	}
 }
@@ -105,8 +108,8 @@ func resize(w *world, a *arguments) {
 	delete(w.history.wishes, name)
 }
 
-func evict(w *world, a *arguments) {
-	if pod := get[corev1.Pod](w, a.word()); pod != nil {
+func kill(w *world, a *arguments) {
+	if pod := get[corev1.Pod](w, w.podName(a.word())); pod != nil {
 		w.api.delete(pod)
 	}
 }
@@ -132,7 +135,7 @@ func include(w *world, a *arguments) {
 
 func onMember(do func(*dataSystem, *member)) func(*world, *arguments) {
 	return func(w *world, a *arguments) {
-		if m := w.data.member(a.word()); m != nil {
+		if m := w.data.member(w.podName(a.word())); m != nil {
 			do(w.data, m)
 		}
 	}

@@ -1,11 +1,13 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -16,11 +18,26 @@ import (
 func request(w *world, a *arguments) {
 	r := events.Request{Namespace: namespace, Source: "simulation", Data: events.RequestData{DryRun: a.has("dry-run")}}
 	r.ID, r.Verb, r.Target = a.word(), events.Verb(a.word()), a.word()
-	if r.Verb == events.VerbScale {
+	r.Target = w.podName(r.Target)
+	switch r.Verb {
+	case events.VerbScale:
 		r.Data.Replicas = new(int32(a.number()))
+	case events.VerbSwap:
+		r.Data.Hold, r.Data.DeadlineSeconds, r.Data.In = a.has("hold"), deadline(a), a.word()
+	case events.VerbReplace:
+		r.Data.All, r.Data.DeadlineSeconds = a.has("all"), deadline(a)
+		if a.has("larger") {
+			r.Data.Size = "2Gi"
+		}
+	case events.VerbConvert:
+		r.Namespace, r.Data.Role = events.ClusterScope, events.NodeRole(a.oneOf("edge", "cloud"))
+	case events.VerbRevert, events.VerbRetire:
+		r.Namespace = events.ClusterScope
+	case events.VerbCancel:
+		r.Namespace = cmp.Or(w.history.sent[r.Target].Namespace, namespace)
 	}
 	// Naming a cluster stands for naming its operation, whose id a script cannot always know.
-	if c := get[v1alpha1.DataCluster](w, r.Target); r.Verb == events.VerbCancel && c != nil && c.Status.Operation != nil {
+	if c := get[v1alpha1.DataCluster](w, r.Target); (r.Verb == events.VerbCancel || r.Verb == events.VerbComplete) && c != nil && c.Status.Operation != nil {
 		r.Target = c.Status.Operation.ID
 	}
 	w.send(r)
@@ -33,6 +50,27 @@ func request(w *world, a *arguments) {
 		h.wishes[r.Target] = wish{replicas: *r.Data.Replicas, id: r.ID}
 	case r.Verb == events.VerbCancel:
 		clear(h.wishes)
+	}
+}
+
+func deadline(a *arguments) (seconds int32) {
+	if a.has("deadline") {
+		return 2
+	}
+	return 0
+}
+
+// evict uses the Eviction API, once.
+func evict(w *world, a *arguments) {
+	for len(a.words) > 0 {
+		name := w.podName(a.word())
+		w.outside.spawn("evict", name, func(ctx context.Context) error {
+			err := w.evict(ctx, name, &policyv1.Eviction{})
+			if err != nil && !w.outside.crashed {
+				w.tell("%s is not evicted: %v", name, err)
+			}
+			return err
+		})
 	}
 }
 
@@ -98,11 +136,12 @@ func adopt(w *world, name string, replicas *int32) {
 func deleteCluster(w *world, a *arguments) {
 	if c := get[v1alpha1.DataCluster](w, a.word()); c != nil {
 		w.api.delete(c)
+		w.history.adoptedAgain = true
 	}
 }
 
 func setWindow(w *world, a *arguments) {
-	name, seconds := a.word(), strconv.Itoa(a.number())
+	name, seconds := w.podName(a.word()), strconv.Itoa(a.number())
 	edit(w, name, func(p *corev1.Pod) {
 		metav1.SetMetaDataAnnotation(&p.ObjectMeta, v1alpha1.MinReadySecondsAnnotation, seconds)
 	})

@@ -54,6 +54,11 @@ type member struct {
 	name   string
 	volume types.UID
 	holds  []int
+	// aside means that it is given no data until it has taken another's place. Until then its copies are staged.
+	aside  bool
+	staged []int
+	// disowned means that it was swapped out when its DataCluster was deleted.
+	disowned bool
 	// spare is a server outside all StatefulSets.
 	spare bool
 	down  bool
@@ -66,7 +71,9 @@ type member struct {
 	forgotten, letGo bool
 	// provenIn is the move of its latest proof, and sealed the time of the latest that could allow its pod to be stopped.
 	provenIn int
-	sealed   time.Time
+	// comparedIn is the move in which it was last found to be a whole twin.
+	comparedIn int
+	sealed     time.Time
 }
 
 func newDataSystem(w *world) *dataSystem { return &dataSystem{world: w, list: map[string]owner{}} }
@@ -81,11 +88,11 @@ func (d *dataSystem) member(name string) *member {
 func (d *dataSystem) join(name string, volume types.UID) {
 	m := d.member(name)
 	if m == nil {
-		m = &member{name: name}
+		m = &member{name: name, aside: d.world.idle(name)}
 		d.members = append(d.members, m)
 	}
 	m.volume, m.forgotten = volume, false
-	if goal := d.world.goal(name); !goal.Excludes() {
+	if goal := d.world.goal(name); !goal.Excludes() && !d.world.idle(name) {
 		m.letGo, m.sealed = false, time.Time{}
 	}
 	delete(d.world.history.released, volume)
@@ -97,6 +104,16 @@ func (d *dataSystem) excuseLateEntries() {
 		if owner == late {
 			d.list[name] = unclear
 		}
+	}
+}
+
+// disown is for a member that was swapped out when its DataCluster is deleted. It stays out, and is a person's to deal with.
+func (d *dataSystem) disown(name string) {
+	if d.list[name] != nobody {
+		d.list[name] = unclear
+	}
+	if m := d.member(name); m != nil {
+		m.forgotten, m.disowned = false, true
 	}
 }
 
@@ -112,14 +129,14 @@ func (d *dataSystem) up(m *member) bool {
 // reachable reports whether data can get to a member at all. None does just after its last
 // proof: no order of steps closes that race, so each driver must close it, or document it.
 func (d *dataSystem) reachable(m *member) bool {
-	return d.up(m) && time.Since(m.sealed) > proofReach && (m.spare || d.world.keeps(m.name))
+	return !m.aside && d.up(m) && time.Since(m.sealed) > proofReach && (m.spare || d.world.keeps(m.name))
 }
 
 // room counts the members that could hold data if these held none.
 func (d *dataSystem) room(excluded []string) int {
 	room := 0
 	for _, name := range d.world.places() {
-		if d.list[name] == nobody && !slices.Contains(excluded, name) {
+		if d.list[name] == nobody && !slices.Contains(excluded, name) && !d.world.idle(name) {
 			room++
 		}
 	}

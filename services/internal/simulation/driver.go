@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/driver"
+	"github.com/handover-dev/handover/services/internal/roster"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -107,22 +109,28 @@ func (d modelDriver) Drain(ctx context.Context, excluded []driver.Member) ([]dri
 				continue
 			}
 			turnTaken = turnTaken || !e.Stays
-			switch {
-			case d.inTurn:
-				m.avoid = names(excluded)
-			case e.Foreign && (d.list[e.Name] == nobody || d.list[e.Name] == late):
-				d.list[e.Name] = unclear // Their entry has gone, and the one in its place will pass for theirs.
-			case d.list[e.Name] == nobody && !d.world.goal(e.Name).Excludes():
-				d.list[e.Name] = late
-			case d.list[e.Name] == nobody:
-				d.list[e.Name] = handover
-			}
+			d.keepOff(m, e, excluded)
 			if p.Synced = true; p.Holds > 0 {
 				p.Pending = notEmpty(m)
 			}
 		}
 		return progress
 	})
+}
+
+// keepOff has the data system move a member's data away, to none of the excluded.
+func (d modelDriver) keepOff(m *member, e driver.Member, excluded []driver.Member) {
+	switch goal := d.world.goal(e.Name); {
+	case m.name == "": // It has never run, so there is no address to exclude.
+	case d.inTurn:
+		m.avoid = names(excluded)
+	case e.Foreign && (d.list[e.Name] == nobody || d.list[e.Name] == late):
+		d.list[e.Name] = unclear // Their entry has gone, and the one in its place will pass for theirs.
+	case d.list[e.Name] == nobody && !goal.Excludes() && goal != v1alpha1.GoalHandedOver:
+		d.list[e.Name] = late
+	case d.list[e.Name] == nobody:
+		d.list[e.Name] = handover
+	}
 }
 
 func notEmpty(m *member) *events.Blocker {
@@ -134,6 +142,8 @@ func notEmpty(m *member) *events.Blocker {
 
 func (d modelDriver) doubt(name string) *events.Blocker {
 	switch m := d.member(name); {
+	case m == nil && d.world.goal(name) != "" && roster.IsStandIn(name):
+		return nil // It never started.
 	case m == nil || !d.up(m):
 		return notRunning(name)
 	case len(m.holds) > 0:
@@ -150,7 +160,7 @@ func (d modelDriver) Prove(ctx context.Context, e driver.Member) (driver.Proof, 
 		if doubt := d.doubt(e.Name); doubt != nil {
 			return driver.Proof{Doubt: doubt}
 		}
-		m := d.member(e.Name)
+		m := cmp.Or(d.member(e.Name), &member{})
 		if m.suspect {
 			doubt := events.Blocker{Reason: "Suspect", Message: e.Name + " may have been given data", Remedy: "look at its volume"}
 			return driver.Proof{Doubt: &doubt, KeepVolumes: doubt.Message}
@@ -179,7 +189,7 @@ func (d modelDriver) Forget(ctx context.Context, e driver.Member) (*events.Block
 			return nil
 		}
 		doubt := d.doubt(e.Name)
-		if doubt == nil {
+		if doubt == nil && m != nil {
 			m.forgotten, m.letGo = true, true
 		}
 		return doubt
@@ -187,10 +197,16 @@ func (d modelDriver) Forget(ctx context.Context, e driver.Member) (*events.Block
 }
 
 func (d modelDriver) Clear(ctx context.Context, e driver.Member) (*events.Blocker, error) {
-	return call(ctx, d.world, "clear", func() *events.Blocker {
-		d.readmit(e)
+	var refusal error
+	pending, err := call(ctx, d.world, "clear", func() *events.Blocker {
+		if m := d.member(e.Name); e.Returns && m != nil && len(m.holds) > 0 {
+			refusal = driver.StillHolds(e, "a partition")
+		} else {
+			d.readmit(e)
+		}
 		return nil
 	})
+	return pending, cmp.Or(err, refusal)
 }
 
 func (d modelDriver) Admit(ctx context.Context, joining, _ []driver.Member) (*events.Blocker, error) {
@@ -201,7 +217,7 @@ func (d modelDriver) Admit(ctx context.Context, joining, _ []driver.Member) (*ev
 			case m == nil || e.ID == "" && !d.up(m):
 				pending = notRunning(e.Name)
 			case d.list[e.Name] == nobody:
-				m.forgotten, m.avoid = false, nil
+				m.forgotten, m.avoid, m.aside = false, nil, d.world.idle(e.Name)
 				d.land(m)
 			default:
 				m.forgotten = false

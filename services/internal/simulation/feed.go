@@ -36,6 +36,7 @@ func (f *feed) restartIn(d time.Duration) { f.restart = time.Now().Add(d) }
 
 func (f *feed) offer(a *agenda) {
 	switch {
+	case len(f.backlog) == 0 && f.restart.IsZero():
 	case !a.due(f.heldUntil):
 	case !f.restart.IsZero() && a.due(f.restart):
 		a.add(f.startOver)

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/kube"
+	"github.com/handover-dev/handover/services/internal/roster"
+	"github.com/handover-dev/handover/services/internal/yurt"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -38,8 +41,29 @@ type history struct {
 	// flipped has the last move in which each pod became available, or stopped being so.
 	flipped map[string]int
 
+	// disrupted has the pods that Handover stopped or let be evicted while they were available, until they are so again.
+	disrupted map[string]int
+	// startedIn has the move in which each pod last started.
+	startedIn map[string]int
+	// removedByOthers has the StatefulSets that a user deleted.
+	removedByOthers map[string]bool
+	// cordoned has the nodes whose cordon is a user's.
+	cordoned map[string]bool
+	// seated has each request's id joined with a server that it was given.
+	seated map[string]bool
+	// failedIn has the move in which each node's change last failed.
+	failedIn map[string]int
+	// labelled has the nodes with an edge-worker label of the user's, and retried counts the requests that were to mend each.
+	labelled map[string]bool
+	retried  map[string]int
+
 	// deletesVolumes is the volume policy of all DataClusters.
 	deletesVolumes bool
+
+	// adoptedAgain means that some StatefulSet has been without its DataCluster.
+	adoptedAgain bool
+	// helmed means that the guard may have made requests, at moments that no script knows.
+	helmed bool
 
 	wiped, resizedByOthers int
 	lastWrite              time.Time
@@ -60,7 +84,8 @@ func newHistory() history {
 	return history{
 		records: map[string]*events.Operation{}, sent: map[string]events.Request{}, wishes: map[string]wish{}, specSetBy: map[string]string{},
 		goalEnded: map[memberGoal]int{}, plannedSize: map[string]int32{}, released: map[types.UID]bool{},
-		flipped: map[string]int{}, wiped: -1, resizedByOthers: -1, lastWrite: time.Now(),
+		disrupted: map[string]int{}, startedIn: map[string]int{}, removedByOthers: map[string]bool{}, failedIn: map[string]int{},
+		cordoned: map[string]bool{}, seated: map[string]bool{}, labelled: map[string]bool{}, retried: map[string]int{}, flipped: map[string]int{}, wiped: -1, resizedByOthers: -1, lastWrite: time.Now(),
 	}
 }
 
@@ -126,32 +151,89 @@ func (w *world) ordered(o order) {
 
 // changed is told of every write to Kubernetes. Only those of services are judged.
 func (w *world) changed(before, after client.Object) {
-	w.wrote()
+	if !isWebhookConfiguration(kindOf(cmp.Or(before, after))) {
+		w.wrote()
+	}
 	if w.running != nil {
 		w.check(func(r rule) error { return r.write.judge(w, written[client.Object]{before, after}) })
 	}
 	switch before := before.(type) {
 	case *corev1.Pod:
-		if after, _ := after.(*corev1.Pod); available(before) != available(after) {
-			w.history.flipped[before.Name] = w.moves
+		after, _ := after.(*corev1.Pod)
+		w.podChanged(before, after)
+	case *corev1.Node:
+		if yurt.TroubleOf(before) == nil {
+			w.history.failedIn[before.Name] = w.moves
 		}
 	case *v1alpha1.DataCluster:
 		if after, exists := after.(*v1alpha1.DataCluster); exists {
 			w.clusterChanged(written[*v1alpha1.DataCluster]{before, after})
 		}
 	case *appsv1.StatefulSet:
-		if size := kube.Size(after.(*appsv1.StatefulSet)); w.running != nil && size != kube.Size(before) {
+		if after == nil {
+			w.release(placesOf(before)...)
+		} else if size := kube.Size(after.(*appsv1.StatefulSet)); w.running != nil && size != kube.Size(before) {
 			w.history.plannedSize[before.Name] = size
-			if claim := get[corev1.PersistentVolumeClaim](w, claimPrefix+kube.PodName(before.Name, size)); claim != nil && size < kube.Size(before) {
-				w.history.released[claim.UID] = true
-			}
+			w.release(removed(written[*appsv1.StatefulSet]{before, after.(*appsv1.StatefulSet)})...)
 		}
 	}
+}
+
+// release notes that Handover has stopped these members, and so may go on to their volumes.
+func (w *world) release(members ...string) {
+	for _, name := range members {
+		if claim := w.claimOf(name); claim != nil {
+			w.history.released[claim.UID] = true
+		}
+	}
+}
+
+func (w *world) disrupt(pod *corev1.Pod) {
+	if available(pod) {
+		w.history.disrupted[pod.Name] = w.moves
+	}
+}
+
+// podChanged is given no pod after one that is gone.
+func (w *world) podChanged(before, after *corev1.Pod) {
+	if available(before) != available(after) {
+		w.history.flipped[before.Name] = w.moves
+	}
+	if after == nil || after.DeletionTimestamp != nil {
+		w.games.endSession(before.Name)
+	}
+	if available(after) {
+		delete(w.history.disrupted, before.Name)
+	}
+	if w.running != nil && after != nil && deleted(written[*corev1.Pod]{before, after}) {
+		w.release(before.Name)
+	}
+}
+
+func deleted[P client.Object](c written[P]) bool {
+	return c.before.GetDeletionTimestamp() == nil && c.after.GetDeletionTimestamp() != nil
+}
+
+// idle reports whether a pod is a twin before its commit, or has been swapped out.
+func (w *world) idle(name string) bool {
+	pod := get[corev1.Pod](w, name)
+	for _, c := range all[v1alpha1.DataCluster](w) {
+		if m := c.Status.Intent.Member(name); m != nil && m.Idle() {
+			return true
+		}
+		if pod != nil && kube.IsMember(c, pod) {
+			return roster.IsIdle(c, pod)
+		}
+	}
+	return pod != nil && pod.Labels[v1alpha1.ClusterLabel] != ""
 }
 
 func (w *world) clusterChanged(c written[*v1alpha1.DataCluster]) {
 	for _, m := range c.before.Status.Intent.Members {
 		w.history.goalEnded[memberGoal{m.Name, m.Goal}] = w.moves
+		if m.Idle() && c.after.DeletionTimestamp != nil && c.after.Status.Intent.Member(m.Name) == nil {
+			w.data.disown(m.Name)
+		}
 	}
 	for _, m := range c.after.Status.Intent.Members {
 		if c.before.Status.Intent.Member(m.Name) == nil {

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/service"
@@ -39,8 +41,13 @@ type replica struct {
 	feeds  []*feed
 	queues []*queue
 	tasks  []*task
+	// background is nil but for the real watcher.
+	background *background
 	// serving is set once all feeds have caught up.
 	serving bool
+	// webhook names the configuration whose calls handler answers, if it has one.
+	webhook string
+	handler admission.Handler
 }
 
 func (r *replica) offer(a *agenda) {
@@ -54,6 +61,9 @@ func (r *replica) offer(a *agenda) {
 	if i := slices.IndexFunc(r.tasks, func(t *task) bool { return t.exclusive }); i >= 0 {
 		r.tasks[i].offer(a)
 		return
+	}
+	if r.background != nil {
+		r.background.offer(a)
 	}
 	for _, f := range r.feeds {
 		f.offer(a)
@@ -74,8 +84,8 @@ func (r *replica) offer(a *agenda) {
 
 func (r *replica) start() {
 	parts, err := r.service.Assemble(service.Env{
-		Bus: busClient{r.world.bus}, Kube: kubeClient{api: r.world.api},
-		Clock: clock.RealClock{}, Log: zerolog.Nop(), Metrics: prometheus.NewRegistry(),
+		Bus: busClient{r.world.bus}, Kube: kubeClient{api: r.world.api, replica: r},
+		Clock: clock.RealClock{}, Log: zerolog.Nop(), Metrics: prometheus.NewRegistry(), OwnNamespace: ownNamespace,
 	})
 	if err != nil {
 		r.world.fail(fmt.Errorf("starting %s: %w", r.name, err))
@@ -92,11 +102,44 @@ func (r *replica) start() {
 	for _, f := range parts.Feeds {
 		r.feeds = append(r.feeds, &feed{Feed: f, bus: r.world.bus, restart: time.Now()})
 	}
+	r.startTasks()
+}
+
+// startTasks has the webhooks attached, which is all that is left of a task whose context has ended.
+// The planner's only look after NATS.
+func (r *replica) startTasks() {
+	switch r.service.Name() {
+	case wire.Planner:
+		return
+	case wire.Watcher:
+		r.startBackground()
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	for _, task := range r.parts.Tasks {
+		if err := task(ctx, nil); err != nil {
+			r.world.fail(fmt.Errorf("starting %s: %w", r.name, err))
+		}
+	}
+}
+
+// listens reports whether it takes questions. Of the allocators, only one that believes itself the owner does.
+func (r *replica) listens() bool {
+	return r.serving && (r.service.Name() != wire.Allocator || r.parts.Ready() == nil)
+}
+
+func (r *replica) worksOn(job, key string) bool {
+	return slices.ContainsFunc(r.tasks, func(t *task) bool { return t.job == job && t.key == key })
 }
 
 // kill ends the process, and all that it had in memory.
 func (r *replica) kill() {
 	r.crashed = true
+	if r.background != nil {
+		r.background.stop()
+		synctest.Wait()
+	}
 	for _, t := range r.tasks {
 		t.stop()
 	}

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,7 +13,10 @@ import (
 )
 
 // repeatable are the steps that a record may hold more than once for a member.
-var repeatable = []events.StepName{events.StepMoving, events.StepProven, events.StepWishDeferred}
+var repeatable = []events.StepName{
+	events.StepMoving, events.StepCopying, events.StepProven, events.StepWishDeferred, events.StepChanging, events.StepSoaked, events.StepChildStarted,
+	events.StepChildEnded, events.StepVacating, events.StepEvicted,
+}
 
 func continuesItsRecord(_ *world, p appended) error {
 	blocked := p.Kind == events.Waiting || p.Kind == events.Rejected || p.Kind == events.Failed
@@ -26,7 +30,7 @@ func continuesItsRecord(_ *world, p appended) error {
 	case p.Kind == events.Planned && p.to.Plan != nil:
 		return fmt.Errorf("plans %s twice", p.Operation)
 	case p.Message == "" || blocked && (p.Blocker == nil || p.Blocker.Reason == "" || p.Blocker.Remedy == ""):
-		return fmt.Errorf("writes %s to %s without the cause and the way out", p.Kind, p.Operation)
+		return fmt.Errorf("writes %s to %s without the cause and the way out: %q", p.Kind, p.Operation, p.Message)
 	case p.Step != nil && p.to.Did(p.Step.Name, p.Step.Member) && !slices.Contains(repeatable, p.Step.Name):
 		return fmt.Errorf("repeats step %s in %s", p.Step.Name, p.Operation)
 	}
@@ -35,13 +39,13 @@ func continuesItsRecord(_ *world, p appended) error {
 
 func dryRunWritesNothing(w *world, change written[client.Object]) error {
 	if w.running.job == "operation" && w.history.sent[w.running.key].Data.DryRun {
-		return fmt.Errorf("changes %s in a dry run", change.before.GetName())
+		return fmt.Errorf("changes %s in a dry run", cmp.Or(change.before, change.after).GetName())
 	}
 	return nil
 }
 
 func rejectsOnlyTheUnstarted(_ *world, p appended) error {
-	if p.Kind == events.Rejected && p.Verb != events.VerbCancel && p.to.Plan != nil && !p.to.DryRun() {
+	if p.Kind == events.Rejected && p.Verb != events.VerbCancel && p.Verb != events.VerbRetire && p.to.Request != nil && !p.to.Request.Data.All && p.to.Plan != nil && !p.to.DryRun() {
 		return fmt.Errorf("rejects %s, which has started", p.Operation)
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/handover-dev/handover/services/internal/kube"
+	"github.com/handover-dev/handover/services/internal/roster"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -105,19 +106,23 @@ func resizesAsPlanned(w *world, set written[*appsv1.StatefulSet]) error {
 	return nil
 }
 
-func deletesOnlyReleasedVolumes(w *world, claim written[*corev1.PersistentVolumeClaim]) error {
-	name := claim.before.Name[len(claimPrefix):]
-	switch m := w.data.member(name); {
+func deletesOnlyReleasedVolumes(w *world, c written[*corev1.PersistentVolumeClaim]) error {
+	claim, name := c.before, c.before.Name[len(claimPrefix):]
+	switch m, pod := w.data.member(name), get[corev1.Pod](w, name); {
+	case !deleted(c) || claim.Spec.VolumeName == "":
+		return nil
 	case w.history.resizedByOthers >= w.running.began:
 		return nil // No precondition on a claim covers the StatefulSet.
-	case !w.history.deletesVolumes:
-		return fmt.Errorf("deletes %s, which the policy retains", claim.before.Name)
-	case m != nil && m.volume == claim.before.UID && len(m.holds) > 0:
-		return fmt.Errorf("deletes %s, which holds partitions %v", claim.before.Name, m.holds)
-	case !w.history.released[claim.before.UID]:
-		return fmt.Errorf("deletes %s, which is not the volume that was proven empty", claim.before.Name)
-	case get[corev1.Pod](w, name) != nil && !w.sabotaged():
-		return fmt.Errorf("deletes %s while its pod runs", claim.before.Name)
+	case !w.history.deletesVolumes && !roster.IsStandIn(name) && !w.outlivesItsClaim(claim):
+		return fmt.Errorf("deletes %s, which the policy retains", claim.Name)
+	case m != nil && m.volume == claim.UID && len(m.holds) > 0:
+		return fmt.Errorf("deletes %s, which holds partitions %v", claim.Name, m.holds)
+	case w.goal(name) == v1alpha1.GoalCleared || w.idle(name) && w.history.startedIn[name] >= w.running.began:
+		return nil // It is being replaced, and someone else may have stopped it, or let it start.
+	case !w.history.released[claim.UID]:
+		return fmt.Errorf("deletes %s, which is not the volume that was proven empty", claim.Name)
+	case pod != nil && pod.Spec.NodeName != "" && !w.sabotaged():
+		return fmt.Errorf("deletes %s while its pod runs", claim.Name)
 	}
 	return nil
 }
@@ -125,9 +130,12 @@ func deletesOnlyReleasedVolumes(w *world, claim written[*corev1.PersistentVolume
 // ordersWhatIsWanted allows for a pass that was overtaken, but not for one that began from an old mirror.
 func ordersWhatIsWanted(w *world, o order) error {
 	goals := map[string][]v1alpha1.Goal{
-		"drain":   {v1alpha1.GoalEmpty, v1alpha1.GoalForgotten},
-		"forget":  {v1alpha1.GoalForgotten},
-		"readmit": {v1alpha1.GoalServing, v1alpha1.GoalCleared, ""},
+		"drain":     {v1alpha1.GoalEmpty, v1alpha1.GoalForgotten},
+		"forget":    {v1alpha1.GoalForgotten},
+		"readmit":   {v1alpha1.GoalServing, v1alpha1.GoalCleared, ""},
+		"fill":      {v1alpha1.GoalFilled},
+		"abandon":   {v1alpha1.GoalAbandoned},
+		"hand over": {v1alpha1.GoalHandedOver},
 	}
 	if !w.hadGoal(o.member, goals[o.verb]...) {
 		return fmt.Errorf("orders the data system to %s %s, whose goal is %q", o.verb, o.member, w.goal(o.member))
@@ -165,7 +173,7 @@ func stopsWithinBudget(w *world, set written[*appsv1.StatefulSet]) error {
 	for _, name := range removed(set) {
 		var missing []string
 		for ordinal := range kube.Size(set.after) {
-			if other := kube.PodName(set.after.Name, ordinal); throughout(other, false) && !w.isLeaving(other) {
+			if other := kube.PodName(set.after.Name, ordinal); throughout(other, false) && !w.isLeaving(other) && !w.idle(other) {
 				missing = append(missing, other)
 			}
 		}
@@ -176,6 +184,23 @@ func stopsWithinBudget(w *world, set written[*appsv1.StatefulSet]) error {
 		if len(missing) > allowed && throughout(name, true) {
 			return fmt.Errorf("stops %s while %v are not available", name, missing)
 		}
+	}
+	return nil
+}
+
+// evictsWithinBudget also counts the pods that went on Handover's word meanwhile, which is what the ledger is for.
+func evictsWithinBudget(w *world, e evicted) error {
+	set := get[appsv1.StatefulSet](w, kube.StatefulSetOf(e.pod))
+	cluster := get[v1alpha1.DataCluster](w, kube.StatefulSetOf(e.pod))
+	if set == nil || cluster == nil || !available(e.pod) || w.history.flipped[e.pod.Name] >= e.began || w.history.wiped >= e.began || w.history.adoptedAgain {
+		return nil
+	}
+	missing := slices.DeleteFunc(placesOf(set), func(name string) bool {
+		_, disrupted := w.history.disrupted[name]
+		return w.isLeaving(name) || w.idle(name) || !disrupted && (available(get[corev1.Pod](w, name)) || w.history.flipped[name] >= e.began)
+	})
+	if len(missing) > 0 && get[v1alpha1.AvailabilityBudget](w, set.Name) == nil && !w.sabotaged() {
+		return fmt.Errorf("is allowed while %v are not available", missing)
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ func (w *world) unserved(c *v1alpha1.DataCluster) (wishes [][]string) {
 		wishes = append(wishes, leaving)
 	}
 	for _, pod := range kube.Members(c, all[corev1.Pod](w)) {
-		if kube.UserBlacklist(pod) != "" && w.goal(pod.Name) != v1alpha1.GoalEmpty {
+		if kube.UserBlacklist(pod) != "" && w.goal(pod.Name) != v1alpha1.GoalEmpty && !w.idle(pod.Name) {
 			wishes = append(wishes, []string{pod.Name})
 		}
 	}
@@ -67,7 +67,7 @@ func sizeIsTheLastWish(w *world, _ atRest) error {
 		}
 		last, known := w.history.wishes[c.Name]
 		switch state := w.record(last.id).State; {
-		case !known:
+		case !known || w.history.helmed:
 		case last.id == "" && specSize(c) != fmt.Sprint(last.replicas):
 			return fmt.Errorf("spec.replicas of %s was last set to %d, and is %s", c.Name, last.replicas, specSize(c))
 		case state == events.Succeeded && w.size(c.Name) != last.replicas:
@@ -84,6 +84,9 @@ func noMarkIsLeft(w *world, _ atRest) error {
 	for _, c := range all[v1alpha1.DataCluster](w) {
 		for _, m := range c.Status.Intent.Members {
 			pod := get[corev1.Pod](w, m.Name)
+			if m.Evacuation == v1alpha1.EvacuatedBySwap && m.Goal.Excludes() && pod != nil {
+				continue
+			}
 			if m.Goal != v1alpha1.GoalEmpty || m.Evacuation == "" || pod == nil || m.Evacuation == v1alpha1.EvacuatedByAnnotation && kube.UserBlacklist(pod) == "" {
 				return fmt.Errorf("%s still has the goal %s", m.Name, m.Goal)
 			}
@@ -93,7 +96,7 @@ func noMarkIsLeft(w *world, _ atRest) error {
 		}
 	}
 	for _, set := range all[appsv1.StatefulSet](w) {
-		if len(set.Annotations) > 0 {
+		if len(set.Annotations) > 0 && set.Labels[v1alpha1.StandInLabel] == "" {
 			return fmt.Errorf("StatefulSet %s still has %v", set.Name, set.Annotations)
 		}
 	}
@@ -105,6 +108,7 @@ func noMarkIsLeft(w *world, _ atRest) error {
 	for _, pod := range all[corev1.Pod](w) {
 		evacuated, m := w.goal(pod.Name).Excludes(), w.data.member(pod.Name)
 		switch {
+		case m == nil || m.disowned:
 		case evacuated != (pod.Annotations[v1alpha1.SyncedAnnotation] != ""), !evacuated && pod.Annotations[v1alpha1.OperationAnnotation] != "":
 			return fmt.Errorf("pod %s has the goal %q and the annotations %v", pod.Name, w.goal(pod.Name), pod.Annotations)
 		case evacuated && len(m.holds) > 0:
@@ -119,11 +123,15 @@ func noMarkIsLeft(w *world, _ atRest) error {
 func statusIsRight(w *world, _ atRest) error {
 	for _, c := range all[v1alpha1.DataCluster](w) {
 		status, size := c.Status, w.size(c.Name)
-		if status.ObservedGeneration != c.Generation || status.Replicas != size || status.TargetedReplicas != size || len(status.Members) != int(size) {
+		if status.ObservedGeneration != c.Generation || status.Replicas != size || status.TargetedReplicas != size || len(status.Members) != len(kube.Members(c, all[corev1.Pod](w))) {
 			return fmt.Errorf("%s has generation %d and %d members, and the status %+v", c.Name, c.Generation, size, status)
 		}
 		want := v1alpha1.ConditionReady
-		if len(w.unserved(c)) > 0 {
+		// A replacement that failed half-way leaves its pod annotated and idle, which takes a person.
+		stranded := func(pod *corev1.Pod) bool {
+			return pod.Annotations[v1alpha1.ReplaceAnnotation] != "" && w.idle(pod.Name)
+		}
+		if len(w.unserved(c)) > 0 || slices.ContainsFunc(kube.Members(c, all[corev1.Pod](w)), stranded) {
 			want = v1alpha1.ConditionStalled
 		}
 		for _, condition := range status.Conditions {

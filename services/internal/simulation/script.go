@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/cryptotest"
 	"testing/synctest"
 	"time"
 )
@@ -16,16 +17,17 @@ import (
 const (
 	// quiet outlasts every timer of the services, so after that long without a write none is coming.
 	quiet    = 46 * time.Second
-	patience = 10 * time.Minute
+	patience = 5 * time.Minute
 )
 
 // Run plays a script, stops all faults, and lets the world settle. It returns what a user would
 // have seen, and the first rule that was broken. A trace, if given, gets every write.
 func Run(t *testing.T, script string, trace io.Writer) (transcript string, err error) {
+	cryptotest.SetGlobalRandom(t, 1) // Services make ids from it, and ids decide the order of some work.
 	synctest.Test(t, func(*testing.T) {
 		w := newWorld(trace)
 		w.play(script)
-		for _, r := range w.replicas {
+		for _, r := range append(w.replicas, w.outside) {
 			r.kill()
 		}
 		transcript, err = w.transcript.String(), w.failure
@@ -97,7 +99,7 @@ func (w *world) mend() bool {
 		mended = true
 		d.members = append(d.members, &member{name: fmt.Sprint("spare-", len(d.members)), spare: true})
 	}
-	return mended
+	return w.mendSwaps() || w.mendNodes() || mended || w.mendRetirements()
 }
 
 // arguments are the words after a command. Reading keeps the first mistake.

@@ -1,92 +1,116 @@
 package simulation
 
 import (
+	"context"
+	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/handover-dev/handover/services/internal/kube"
 )
 
-const (
-	claimPrefix         = "data-"
-	protectionFinalizer = "kubernetes.io/pvc-protection"
-	// stoppingFinalizer stands for a pod's grace period.
-	stoppingFinalizer = "simulation/stopping"
-)
-
 func newStatefulSet(name string, size int32, whenScaled appsv1.PersistentVolumeClaimRetentionPolicyType) *appsv1.StatefulSet {
 	return &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.StatefulSetSpec{
 		Replicas: &size, Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": name}},
-		VolumeClaimTemplates:                 []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}}},
+		Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": name}}, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyAlways},
+		},
+		VolumeClaimTemplates: []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}, Spec: corev1.PersistentVolumeClaimSpec{
+			Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+		}}},
 		PersistentVolumeClaimRetentionPolicy: &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenScaled: whenScaled},
 	}}
 }
 
-// runStatefulSets is one round of the StatefulSet controller, the kubelets and claim protection.
+// runStatefulSets is one round of the StatefulSet controller and the garbage collector.
 func (w *world) runStatefulSets() {
-	if w.api.version == w.reconciled {
-		return
-	}
-	w.reconciled = w.api.version
-	for _, claim := range all[corev1.PersistentVolumeClaim](w) {
-		if member := claim.Name[len(claimPrefix):]; claim.DeletionTimestamp != nil && get[corev1.Pod](w, member) == nil {
-			edit(w, claim.Name, func(c *corev1.PersistentVolumeClaim) { c.Finalizers = nil })
-			w.data.loseVolume(member)
+	for _, pod := range all[corev1.Pod](w) {
+		if owner := kube.StatefulSetOf(pod); owner != "" {
+			w.keepPod(pod, get[appsv1.StatefulSet](w, owner))
 		}
 	}
-	for _, pod := range all[corev1.Pod](w) {
-		w.runPod(pod, get[appsv1.StatefulSet](w, kube.StatefulSetOf(pod)))
-	}
 	for _, set := range all[appsv1.StatefulSet](w) {
-		for ordinal := range kube.Size(set) {
-			w.createPod(set, kube.PodName(set.Name, ordinal))
+		for _, name := range placesOf(set) {
+			w.createPod(set, name)
 		}
 	}
 }
 
-func (w *world) runPod(pod *corev1.Pod, set *appsv1.StatefulSet) {
-	claim := get[corev1.PersistentVolumeClaim](w, claimPrefix+pod.Name)
-	switch kept := kube.Keeps(set, pod.Name); {
+// keepPod deletes a pod that has no place. The set may be nil.
+func (w *world) keepPod(pod *corev1.Pod, set *appsv1.StatefulSet) {
+	switch kept := set != nil && metav1.IsControlledBy(pod, set) && kube.Keeps(set, pod.Name); {
 	case pod.DeletionTimestamp != nil:
-		edit(w, pod.Name, func(p *corev1.Pod) { p.Finalizers = nil })
-		if !kept && set.Spec.PersistentVolumeClaimRetentionPolicy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
+		if claim := w.claimOf(pod.Name); !kept && claim != nil && deletesOwnVolumes(set) {
 			w.api.delete(claim)
 		}
+		w.stopPod(pod)
 	case !kept:
 		w.api.delete(pod)
 	case pod.Status.Phase != corev1.PodRunning:
-		edit(w, pod.Name, func(p *corev1.Pod) {
-			p.Status.Phase, p.Status.PodIP = corev1.PodRunning, "127.0.0.1"
-			kube.SetPodCondition(p, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue})
-		})
-		w.data.join(pod.Name, claim.UID)
+		// The controller gives a pod that is Pending the claims that it lacks.
+		if claim := w.claimOf(pod.Name); claim == nil {
+			w.createClaim(set, pod.Name)
+		} else if claim.DeletionTimestamp == nil && w.startPod(pod) {
+			w.bind(claim)
+			w.data.join(pod.Name, claim.UID)
+		}
 	}
+}
+
+func deletesOwnVolumes(set *appsv1.StatefulSet) bool {
+	return set != nil && set.Spec.PersistentVolumeClaimRetentionPolicy != nil &&
+		set.Spec.PersistentVolumeClaimRetentionPolicy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType
 }
 
 func (w *world) createPod(set *appsv1.StatefulSet, name string) {
-	claim := get[corev1.PersistentVolumeClaim](w, claimPrefix+name)
-	if get[corev1.Pod](w, name) != nil || claim != nil && claim.DeletionTimestamp != nil {
+	claim := w.claimOf(name)
+	if get[corev1.Pod](w, name) != nil || claim != nil && claim.DeletionTimestamp != nil || w.outside.worksOn("create", name) {
 		return
 	}
 	if claim == nil {
-		w.api.create(&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: claimPrefix + name, Finalizers: []string{protectionFinalizer}}})
+		w.createClaim(set, name)
 	}
-	w.api.create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{
-		Name: name, Labels: set.Spec.Selector.MatchLabels, Finalizers: []string{stoppingFinalizer},
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("StatefulSet"))},
-	}})
+	template := set.Spec.Template.DeepCopy()
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Name, pod.OwnerReferences = name, []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("StatefulSet"))}
+	pod.Labels[appsv1.StatefulSetPodNameLabel] = name
+	if w.podHook(pod) == nil {
+		w.api.create(withFinalizers(pod))
+		return
+	}
+	w.outside.spawn("create", name, func(ctx context.Context) error {
+		err := w.admitPod(ctx, pod, false)
+		if w.reconciled = -1; err == nil {
+			w.asKubernetes(func() { w.api.create(withFinalizers(pod)) })
+		}
+		return err
+	})
+}
+
+// madeByTheController is how a claim from a template can be told from one that someone else made.
+var madeByTheController = []metav1.ManagedFieldsEntry{{Manager: "kube-controller-manager", FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:accessModes":{}}}`)}}
+
+func (w *world) createClaim(set *appsv1.StatefulSet, pod string) {
+	claim := set.Spec.VolumeClaimTemplates[0].DeepCopy()
+	claim.Name, claim.Labels, claim.ManagedFields = claimPrefix+pod, maps.Clone(set.Spec.Selector.MatchLabels), madeByTheController
+	w.api.create(withFinalizers(claim))
+}
+
+func placesOf(set *appsv1.StatefulSet) (names []string) {
+	for index := range kube.Size(set) {
+		names = append(names, kube.PodName(set.Name, kube.FirstOrdinal(set)+index))
+	}
+	return names
 }
 
 // places returns the names of the pods that the StatefulSets are to have.
-func (w *world) places() []string {
-	var names []string
+func (w *world) places() (names []string) {
 	for _, set := range all[appsv1.StatefulSet](w) {
-		for ordinal := range kube.Size(set) {
-			names = append(names, kube.PodName(set.Name, ordinal))
-		}
+		names = append(names, placesOf(set)...)
 	}
 	return names
 }

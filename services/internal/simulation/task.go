@@ -42,6 +42,7 @@ func (r *replica) spawn(job, key string, do func(context.Context) error) *task {
 	t := &task{replica: r, job: job, key: key, began: r.world.moves}
 	t.next, t.stop = iter.Pull(func(yield func(struct{}) bool) {
 		t.yield = yield
+		growStack(0)
 		ctx, cancel := context.WithTimeout(context.Background(), passTimeout)
 		defer cancel()
 		defer func() {
@@ -55,6 +56,14 @@ func (r *replica) spawn(job, key string, do func(context.Context) error) *task {
 	})
 	r.tasks = append(r.tasks, t)
 	return t
+}
+
+// growStack does at once, and while it is cheap, what each task would do in several steps.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [14 << 10]byte
+	return frame[i]
 }
 
 func (t *task) String() string { return t.replica.name + " (" + t.job + " " + t.key + ")" }
@@ -88,12 +97,17 @@ func (t *task) wait(ctx context.Context, blocked func() bool) error {
 	return ctx.Err()
 }
 
-// read makes a call that changes nothing, for the task that is running.
-func (w *world) read(ctx context.Context, do func() error) error {
+// wait is that of the task that is running.
+func (w *world) wait(ctx context.Context, blocked func() bool) error {
 	if w.running == nil || w.running.replica.crashed {
 		return errKilled
 	}
-	if err := w.running.wait(ctx, nil); err != nil {
+	return w.running.wait(ctx, blocked)
+}
+
+// read makes a call that changes nothing, for the task that is running.
+func (w *world) read(ctx context.Context, do func() error) error {
+	if err := w.wait(ctx, nil); err != nil {
 		return err
 	}
 	return do()

@@ -8,23 +8,16 @@ import (
 	"testing/synctest"
 	"time"
 
-	availabilitytracker "github.com/handover-dev/handover/services/availability-tracker"
-	blacklistsyncer "github.com/handover-dev/handover/services/blacklist-syncer"
 	"github.com/handover-dev/handover/services/internal/service"
-	"github.com/handover-dev/handover/services/planner"
 )
 
 const (
 	namespace         = "demo"
+	ownNamespace      = "handover-system"
 	replicasOfService = 2
 	// maxMovesAtOnce is more than any honest work takes while the clock stands still.
 	maxMovesAtOnce = 50_000
 )
-
-// services are the real services that take part.
-func services(w *world) []service.Service {
-	return []service.Service{planner.New(), blacklistsyncer.WithDriver(w.data.open), availabilitytracker.New()}
-}
 
 // actor is anything that moves by itself.
 type actor interface {
@@ -72,9 +65,13 @@ type world struct {
 	data     *dataSystem
 	watcher  *watcher
 	replicas []*replica
-	actors   []actor
-	traps    []*trap
-	history  history
+	// outside runs the calls of users and of Kubernetes that a webhook can hold up.
+	outside *replica
+	games   *games
+	hosts   map[string]*host
+	actors  []actor
+	traps   []*trap
+	history history
 	// forbiddenUntil has the writes that Kubernetes refuses for a while, by name.
 	forbiddenUntil map[string]time.Time
 	// reconciled is the version of Kubernetes at the start of its controllers' last round.
@@ -82,6 +79,8 @@ type world struct {
 
 	// random is nil in an orderly run, where the first move on offer is always taken.
 	random *rand.Rand
+	// hasty means that "until" gives up once nothing happens any more.
+	hasty  bool
 	agenda agenda
 	// moves counts the moves so far, and orders what happens at the same time.
 	moves       int
@@ -96,19 +95,17 @@ type world struct {
 }
 
 func newWorld(trace io.Writer) *world {
-	w := &world{began: time.Now(), trace: trace, history: newHistory(), forbiddenUntil: map[string]time.Time{}}
+	w := &world{began: time.Now(), trace: trace, history: newHistory(), hosts: map[string]*host{}, forbiddenUntil: map[string]time.Time{}}
 	w.api, w.bus, w.data, w.watcher = newAPIServer(w), newMemoryBus(w), newDataSystem(w), &watcher{world: w}
+	w.games = newGames(w)
+	w.outside = &replica{world: w, name: "kubernetes", parts: &service.Parts{}}
 	w.actors = []actor{
-		w.watcher,
-		&ticker{every: 300 * time.Millisecond, do: w.runStatefulSets},
+		w.watcher, w.outside,
+		&ticker{every: 300 * time.Millisecond, do: w.runKubernetes},
 		&ticker{every: 200 * time.Millisecond, do: w.data.moveOneCopy},
 	}
-	for _, s := range services(w) {
-		for i := range replicasOfService {
-			r := &replica{world: w, service: s, name: fmt.Sprintf("%s-%d", s.Name(), i)}
-			w.replicas, w.actors = append(w.replicas, r), append(w.actors, r)
-		}
-	}
+	w.deployTheBasics()
+	w.addNodes()
 	return w
 }
 
@@ -132,7 +129,9 @@ func (w *world) step(limit time.Time) {
 	if w.movesAtOnce++; w.movesAtOnce > maxMovesAtOnce {
 		w.fail(fmt.Errorf("%s: the services keep each other busy without end", settles))
 	}
-	a.moves[w.pick(len(a.moves))]()
+	if a.moves[w.pick(len(a.moves))](); w.watcher.replaced {
+		synctest.Wait() // for its goroutines
+	}
 }
 
 func (w *world) sleep(d time.Duration) {
