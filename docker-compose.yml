@@ -68,12 +68,24 @@ services:
       handover run planner --server https://kubernetes:16443 --listen :8080
       --as handover-planner --as-group system:masters
 
+  swap-coordinator:
+    <<: *service
+    command: >-
+      handover run swap-coordinator --server https://kubernetes:16443 --listen :8080
+      --replacement-webhook-listen :9443 --replacement-webhook-url https://swap-coordinator:9443
+      --replacement-webhook-secret kube-system/handover-replacements
+
   availability-tracker:
     <<: *service
     command: >-
       handover run availability-tracker --server https://kubernetes:16443 --listen :8080
       --eviction-webhook-listen :9443 --eviction-webhook-url https://availability-tracker:9443
       --eviction-webhook-secret kube-system/handover-evictions
+
+  # The nodes ignore a Job's image.
+  node-converter:
+    <<: *service
+    command: handover run node-converter --server https://kubernetes:16443 --listen :8080 --job-image handover
 
   # Its drivers dial pods, so it joins their loopback. There each replica takes a free port, which no check could know.
   blacklist-syncer:
@@ -101,8 +113,10 @@ services:
       kubernetes: *healthy
       watcher: {condition: service_healthy}
       planner: {condition: service_healthy}
+      swap-coordinator: {condition: service_healthy}
       availability-tracker: {condition: service_healthy}
       allocator: {condition: service_healthy}
+      node-converter: {condition: service_healthy}
       blacklist-syncer: {condition: service_started}
     healthcheck: {<<: *check, test: test -f /tmp/ready}
 

@@ -22,3 +22,4 @@ data:
     return {status = "Progressing", message = ready.message}
   resource.customizations.health.handover.dev_AvailabilityBudget: *health
   resource.customizations.health.handover.dev_Fleet: *health
+  resource.customizations.health.operator.openyurt.io_YurtCluster: *health

@@ -33,8 +33,11 @@ services:
   watcher: {}
   planner: {}
   blacklist-syncer: {}
+  swap-coordinator: {}
   availability-tracker: {}
   allocator: {}
+  # It runs privileged Jobs, so whoever may write the YurtCluster is root on every node.
+  node-converter: {enabled: false}
 
 # Groups of namespaces that share one data system, and whose pods a driver may therefore reach:
 # [[zone-a, zone-b, zone-c]]
@@ -58,6 +61,17 @@ evictions:
   # For handover-evictions.<namespace>.svc.
   existingSecret: ""
   allowFrom: []
+
+# The webhook that keeps a replaced member in its zone, and unstarted until it has its new claims. `replace` needs it.
+# Its values mean what the guard's do.
+replacements:
+  enabled: true
+  # For handover-replacements.<namespace>.svc.
+  existingSecret: ""
+  allowFrom: []
+
+# How many swaps and replacements may run at once in one zone of a namespace. A data system never has more than one.
+swapsPerZone: 3
 
 # Narrows the services' patches to the fields that they need, which RBAC cannot.
 admissionPolicies:
@@ -89,6 +103,11 @@ allocationAPI:
     annotations: {}
   # More names and addresses for the allocator's certificate, such as a load balancer's.
   extraHosts: []
+
+# For services.node-converter.
+openyurt:
+  # Secrets in kube-system, where the Jobs and the tunnel run, for pulling Handover's image and OpenYurt's: [{name: registry}]
+  imagePullSecrets: []
 
 # A second, stock kube-scheduler that puts the pods of Packed fleets on the fullest node. `defaults` place it.
 packingScheduler:
@@ -124,6 +143,11 @@ nats:
   image: nats:2.15.3-alpine
   # 1, 3 or 5. It cannot be changed after the first install.
   replicas: 3
+  # A DataCluster for the bus itself, so that `handover retire` moves its servers like any other members.
+  dataCluster:
+    enabled: true
+    # Evict is quicker, if the volumes can follow their pods.
+    onRetire: Replace
   storage:
     # Default: the cluster's default class.
     className: ""
@@ -156,6 +180,31 @@ nats:
     # For KEDA: HOST:PORT of the monitoring port, and the account that has Handover's streams.
     monitor: ""
     account: HANDOVER
+
+# Sends the services' spans by OTLP. For sampling and the rest, put OTEL_* variables in `defaults.env`.
+tracing:
+  # Empty is off. http://collector.monitoring:4318, or port 4317 for grpc.
+  endpoint: ""
+  # http/protobuf or grpc.
+  protocol: http/protobuf
+  # A Secret in Handover's namespace whose key `headers` holds name=value,name=value.
+  headersSecret: ""
+
+# The first two need the Prometheus Operator, and the `labels` by which your Prometheus selects them.
+monitoring:
+  podMonitor:
+    enabled: false
+    labels: {}
+    # Default: that of your Prometheus.
+    interval: ""
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's sidecar, which by default looks for the label grafana_dashboard: "1".
+  dashboard:
+    enabled: false
+    labels: {}
+    annotations: {}
 
 # Scales each service that has an inbox by its backlog, from its `replicas` up.
 keda:

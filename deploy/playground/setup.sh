@@ -4,12 +4,18 @@
 set -eu
 server=$1 folder=$2
 
-# On a real cluster the chart makes these. The watcher and the availability-tracker fill them in.
+# On a real cluster the chart makes these. The watcher, the swap-coordinator and the availability-tracker fill them in.
 kubectl --server https://kubernetes:16443 apply --server-side --filename - <<EOF
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: handover-guard
+  labels: {app.kubernetes.io/name: handover}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: handover-replacements
   labels: {app.kubernetes.io/name: handover}
 ---
 apiVersion: admissionregistration.k8s.io/v1

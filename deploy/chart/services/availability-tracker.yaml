@@ -67,6 +67,7 @@ nats:
     - handover.availability.*
     - handover.permit.>
     - handover.ask.blacklist-syncer.may-leave
+    - handover.ask.planner.displace
     - handover.ask.allocator.may-leave
     - handover.ask.allocator.would-release
     - handover.result.availability-tracker.>

@@ -15,6 +15,10 @@ rules:
   {{- end }}
 
 rulesIn:
+  {{- if and .Values.secretNamespaces (include "handover.nats.managed" .) (not (has .Release.Namespace .Values.secretNamespaces)) }}
+  {{ quote .Release.Namespace }}:
+    - {apiGroups: [""], resources: [secrets], resourceNames: [handover-nats-system], verbs: [get]}
+  {{- end }}
   {{- range .Values.secretNamespaces }}
   {{ quote . }}:
     - {apiGroups: [""], resources: [secrets], verbs: [get]}
@@ -34,4 +38,5 @@ limits:
 nats:
   publish:
     - handover.result.blacklist-syncer.>
+    - handover.ask.swap-coordinator.partitions.>
   read: [HANDOVER_FACTS, HANDOVER_COMMANDS, HANDOVER_RESULTS]

@@ -39,6 +39,9 @@ rules:
   - {apiGroups: [handover.dev], resources: [dataclusters, availabilitybudgets, fleets], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [statefulsets, deployments, replicasets, daemonsets], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods, nodes], verbs: [get, list, watch]}
+  {{- if include "handover.converts" . }}
+  - {apiGroups: [operator.openyurt.io], resources: [yurtclusters], verbs: [get, list, watch]}
+  {{- end }}
   {{- if $guard.enabled }}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}

@@ -25,3 +25,8 @@ The enabled services by name, as YAML. Each is its entry in the values on top of
 {{- end -}}
 {{- toYaml $services -}}
 {{- end -}}
+
+{{/* Is "true" if the node-converter is on, and else empty. */}}
+{{- define "handover.converts" -}}
+{{- if dig "node-converter" "enabled" false .Values.services }}true{{ end -}}
+{{- end -}}

@@ -5,7 +5,12 @@
 {{- range $path, $_ := .Files.Glob "crds/*.yaml" }}
 {{- $names = append $names ($.Files.Get $path | fromYaml).metadata.name }}
 {{- end }}
-{{- $rule := dict "apiGroups" (list "apiextensions.k8s.io") "resources" (list "customresourcedefinitions") "resourceNames" $names "verbs" (list "create" "patch") }}
+{{- $verbs := list "create" "patch" }}
+{{- if include "handover.converts" . }}
+{{- $names = append $names "yurtclusters.operator.openyurt.io" }}
+{{- $verbs = append $verbs "get" }}
+{{- end }}
+{{- $rule := dict "apiGroups" (list "apiextensions.k8s.io") "resources" (list "customresourcedefinitions") "resourceNames" $names "verbs" $verbs }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -27,6 +32,14 @@ spec:
       serviceAccountName: handover-crds
       restartPolicy: Never
       {{- include "handover.pod" (list . "crds" .Values.defaults) | nindent 6 }}
+      {{- if include "handover.converts" . }}
+      # It fails if the cluster has someone else's CRD of that name, before anything is changed.
+      initContainers:
+        - name: openyurt
+          {{- include "handover.container" . | nindent 10 }}
+          args: [setup, openyurt]
+          resources: {{- toYaml .Values.setup.resources | nindent 12 }}
+      {{- end }}
       containers:
         - name: crds
           {{- include "handover.container" . | nindent 10 }}

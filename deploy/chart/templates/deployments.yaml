@@ -1,4 +1,5 @@
 {{- $external := .Values.nats.external }}
+{{- $tracing := default dict .Values.tracing }}
 {{- $natsKeys := ternary (list "ca.crt" "tls.crt" "tls.key") $external.secretKeys (empty $external.url) }}
 {{- $natsVariables := dict "ca.crt" "NATS_CA" "tls.crt" "NATS_CERT" "tls.key" "NATS_KEY" "user.creds" "NATS_CREDS" }}
 {{- range $name, $service := include "handover.services" . | fromYaml }}
@@ -31,6 +32,14 @@ spec:
             - {name: NATS_INBOX_PREFIX, value: _INBOX_{{ $name }}}
             {{- range $natsKeys }}
             - {name: {{ get $natsVariables . }}, value: /etc/handover/nats/{{ . }}}
+            {{- end }}
+            {{- if $tracing.endpoint }}
+            - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote $tracing.endpoint }}}
+            - {name: OTEL_EXPORTER_OTLP_PROTOCOL, value: {{ default "http/protobuf" $tracing.protocol | quote }}}
+            {{- with $tracing.headersSecret }}
+            - name: OTEL_EXPORTER_OTLP_HEADERS
+              valueFrom: {secretKeyRef: {name: {{ quote . }}, key: headers}}
+            {{- end }}
             {{- end }}
             {{- with $service.env }}
             {{- toYaml . | nindent 12 }}

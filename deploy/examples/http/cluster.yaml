@@ -43,6 +43,7 @@ spec:
           command:
             - blobs
             - -name=$(POD_NAME)
+            - -id=$(LOGICAL_ID)
             - -listen=0.0.0.0:8080
             - -address=$(POD_NAME).http:8080
             - -seed=http-0.http:8080
@@ -50,6 +51,8 @@ spec:
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: LOGICAL_ID # empty, unless this pod is a twin or a stand-in
+              valueFrom: {fieldRef: {fieldPath: "metadata.annotations['handover.dev/logical-id']"}}
             - name: BLOBS_TOKEN
               valueFrom: {secretKeyRef: {name: http, key: token}}
           ports:

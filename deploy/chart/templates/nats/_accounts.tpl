@@ -5,6 +5,9 @@
   {{- $users = append $users (include "handover.nats.service" (list $name $service.nats) | fromYaml) -}}
 {{- end -}}
 {{- $accounts := dict "SYS" dict -}}
+{{- if include "handover.nats.managed" . -}}
+  {{- $_ := set $accounts "SYS" (dict "users" (list (include "handover.nats.system" . | fromYaml))) -}}
+{{- end -}}
 {{- range .Values.nats.userNamespaces -}}
   {{- $_ := set $accounts (print "namespace-" .) (include "handover.nats.namespace" . | fromYaml) -}}
 {{- end -}}
@@ -51,6 +54,22 @@ permissions:
     {{- end }}
 {{- end -}}
 
+{{/* The JetStream driver, for the bus's own DataCluster. It moves streams between servers, and can read or delete none. */}}
+{{- define "handover.nats.system" -}}
+user: CN=system
+permissions:
+  subscribe: [_INBOX.>]
+  publish:
+    {{- range list "CONNZ" "HEALTHZ" "JSZ" "RAFTZ" "STATSZ" }}
+    - $SYS.REQ.SERVER.*.{{ . }}
+    {{- end }}
+    - $JS.API.SERVER.EVACUATE
+    - $JS.API.SERVER.REMOVE
+    - $JS.API.META.LEADER.STEPDOWN
+    - $JS.API.ACCOUNT.STREAM.MOVE.*.*
+    - $JS.API.ACCOUNT.STREAM.CANCEL_MOVE.*.*
+{{- end -}}
+
 {{/* It requests anywhere, reads everything and tunes the streams, but publishes no service's subjects. */}}
 {{- define "handover.nats.admin" -}}
 user: CN=admin
@@ -66,7 +85,9 @@ permissions:
     - handover.result.>
     - handover.fact.>
     - handover.permit.>
+    - handover.partitions.>
   publish:
+    - handover.partitions.*.*.lookup
     - handover.request.>
     - handover.allocate.*
     - handover.ask.*.status
@@ -78,6 +99,7 @@ permissions:
     - $JS.API.STREAM.MSG.GET.*
     - $JS.API.STREAM.UPDATE.*
     - $JS.API.STREAM.PURGE.HANDOVER_DEAD
+    - $JS.API.STREAM.MSG.DELETE.HANDOVER_DEAD
     - $JS.API.STREAM.PURGE.HANDOVER_PERMITS
     - $JS.API.STREAM.PURGE.HANDOVER_ALLOCATIONS
     - $JS.API.STREAM.DELETE.HANDOVER_ALLOCATIONS
@@ -93,21 +115,29 @@ subject: in Handover's account it could have the server write to any stream.
 {{- $calls := list
   (printf "handover.request.%s.*" .)
   (printf "handover.allocate.%s" .)
+  (printf "handover.partitions.%s.*.report" .)
+  (printf "handover.partitions.%s.*.lookup" .)
   (printf "$JS.API.CONSUMER.CREATE.HANDOVER_ALLOCATIONS.*.handover.allocation.%s" .)
   "$JS.API.CONSUMER.MSG.NEXT.HANDOVER_ALLOCATIONS.*"
   (printf "$JS.API.CONSUMER.CREATE.HANDOVER_PROGRESS.*.handover.progress.%s.>" .)
   "$JS.API.CONSUMER.MSG.NEXT.HANDOVER_PROGRESS.*"
   (printf "$JS.API.CONSUMER.CREATE.HANDOVER_AVAILABILITY.*.handover.availability.%s" .)
   "$JS.API.CONSUMER.MSG.NEXT.HANDOVER_AVAILABILITY.*" -}}
+{{- $news := list
+  (printf "handover.progress.%s.>" .)
+  (printf "handover.availability.%s" .)
+  (printf "handover.partitions.%s.*.orders.*" .)
+  (printf "handover.partitions.%s.*.routing" .) -}}
 users:
   - user: CN=namespace-{{ . }}
     # The imports are the limit. These make a refusal an error, where it would be silence.
     permissions:
       publish: {{ toJson $calls }}
-      subscribe: [_INBOX.>, handover.progress.{{ . }}.>, handover.availability.{{ . }}]
+      subscribe: {{ prepend $news "_INBOX.>" | toJson }}
 imports:
-  - stream: {account: HANDOVER, subject: handover.progress.{{ . }}.>}
-  - stream: {account: HANDOVER, subject: handover.availability.{{ . }}}
+  {{- range $news }}
+  - stream: {account: HANDOVER, subject: {{ quote . }}}
+  {{- end }}
   {{- /* With $JS.API.INFO imported, the server no longer answers that this account has no JetStream. */}}
   {{- range append $calls "$JS.API.INFO" }}
   - service: {account: HANDOVER, subject: {{ quote . }}}
@@ -117,6 +147,10 @@ imports:
 {{- define "handover.nats.exports" -}}
 - stream: handover.progress.>
 - stream: handover.availability.>
+- stream: handover.partitions.*.*.orders.*
+- stream: handover.partitions.*.*.routing
+- service: handover.partitions.*.*.report
+- service: handover.partitions.*.*.lookup
 - service: handover.request.>
 - service: handover.allocate.*
 - service: $JS.API.CONSUMER.CREATE.HANDOVER_ALLOCATIONS.>

@@ -3,6 +3,12 @@
 {{- ternary (list .Values.keda.namespace) list .Values.keda.enabled | concat .Values.nats.monitorFrom | uniq | join "," -}}
 {{- end -}}
 
+{{/* Is "true" if the bus is set up for a DataCluster of its own, and else empty. A single server has no peer to hand over to. */}}
+{{- define "handover.nats.managed" -}}
+{{- $nats := .Values.nats -}}
+{{- if and .Values.certificates.issue (not $nats.external.url) (gt (int $nats.replicas) 1) (dig "dataCluster" "enabled" false $nats) }}true{{ end -}}
+{{- end -}}
+
 {{- define "handover.nats.domain" -}}
 handover-nats-servers.{{ .Release.Namespace }}.svc.{{ .Values.clusterDomain }}
 {{- end -}}

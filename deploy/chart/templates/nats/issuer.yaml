@@ -8,6 +8,9 @@
 {{- range include "handover.services" . | fromYaml | keys | sortAlpha | concat (list "admin") }}
 {{- $orders = append $orders (dict "namespace" $home "name" (print "handover-nats-" .) "commonName" .) }}
 {{- end }}
+{{- if include "handover.nats.managed" . }}
+{{- $orders = append $orders (dict "namespace" $home "name" "handover-nats-system" "commonName" "system") }}
+{{- end }}
 {{- range .Values.nats.userNamespaces }}
 {{- $orders = append $orders (dict "namespace" . "name" "handover-nats-user" "commonName" (print "namespace-" .)) }}
 {{- end }}

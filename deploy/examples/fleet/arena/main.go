@@ -1,7 +1,7 @@
 // Command arena is the smallest useful game server. It answers each UDP datagram
 // with its name, its state and the datagram's text, and "END" ends its session.
 //
-// It knows nothing of Handover: it calls the REST form of the Agones SDK, and runs under either.
+// It needs nothing of Handover: it calls the REST form of the Agones SDK, and runs under either.
 package main
 
 import (
@@ -60,7 +60,7 @@ func (a *arena) play(ctx context.Context, players net.PacketConn) {
 			log.Fatal(err)
 		}
 		text, self := strings.TrimSpace(string(datagram[:size])), a.self.Load()
-		if _, err := players.WriteTo(fmt.Appendf(nil, "%s %s: %s\n", self.Meta.Name, self.Status.State, text), player); err != nil {
+		if _, err := players.WriteTo(fmt.Appendf(nil, "%s %s: %s\n", self.Meta.Name, self.state(), text), player); err != nil {
 			log.Print(err)
 		}
 		if text == "END" {

@@ -14,8 +14,19 @@ import (
 
 // gameServer is the part of the SDK's GameServer that the arena uses.
 type gameServer struct {
-	Meta   struct{ Name string } `json:"object_meta"`
+	Meta struct {
+		Name        string
+		Annotations map[string]string
+	} `json:"object_meta"`
 	Status struct{ State string }
+}
+
+// state also tells of Handover's one addition to the SDK. A real game would start no new round then.
+func (g *gameServer) state() string {
+	if g.Meta.Annotations["handover.dev/retiring"] == "true" {
+		return g.Status.State + ", on a retiring node"
+	}
+	return g.Status.State
 }
 
 // sdk is the sidecar's URL.

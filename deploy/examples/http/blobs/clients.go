@@ -26,12 +26,12 @@ func (m *member) serveClients(mux *http.ServeMux) {
 
 // write stores a blob on the member with the best claim that will take it.
 func (m *member) write(ctx context.Context, blob []byte) error {
-	addresses, err := m.roster(ctx)
+	entries, err := m.roster(ctx)
 	if err != nil {
 		return err
 	}
-	for _, address := range rank(blobID(blob), addresses) {
-		if m.send(ctx, address, blob) == nil {
+	for _, e := range rank(blobID(blob), entries) {
+		if m.send(ctx, e.Address, blob) == nil {
 			return nil
 		}
 	}
@@ -42,12 +42,12 @@ func (m *member) write(ctx context.Context, blob []byte) error {
 func (m *member) read(ctx context.Context, id string) ([]byte, error) {
 	outcome := fs.ErrNotExist
 	for range 2 {
-		addresses, err := m.roster(ctx)
+		entries, err := m.roster(ctx)
 		if err != nil {
 			return nil, err
 		}
-		for _, address := range rank(id, addresses) {
-			blob, err := m.call(ctx, http.MethodGet, address, "/peer/blobs/"+url.PathEscape(id), nil)
+		for _, e := range rank(id, entries) {
+			blob, err := m.call(ctx, http.MethodGet, e.Address, "/peer/blobs/"+url.PathEscape(id), nil)
 			if err == nil {
 				return blob, nil
 			} else if !errors.Is(err, fs.ErrNotExist) {

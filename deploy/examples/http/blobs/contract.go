@@ -12,6 +12,7 @@ const (
 	serving  = "serving"
 	draining = "draining"
 	left     = "left"
+	twin     = "twin"
 )
 
 type status struct {
@@ -23,6 +24,9 @@ type status struct {
 	MinMembers int    `json:"minMembers"`
 	Unit       string `json:"unit"`
 	Message    string `json:"message,omitempty"`
+	Twins      bool   `json:"twins"`
+	Of         string `json:"of,omitempty"`
+	Behind     *int   `json:"behind,omitempty"`
 }
 
 // serveContract is all that Handover asks of an application.
@@ -32,7 +36,7 @@ func (m *member) serveContract(mux *http.ServeMux) {
 }
 
 func (m *member) getStatus(w http.ResponseWriter, r *http.Request) {
-	s := status{Name: m.name, MinMembers: 1, Unit: "blobs", Healthy: true}
+	s := status{Name: m.name, MinMembers: 1, Unit: "blobs", Healthy: true, Twins: true}
 	// With one copy of each blob, the data is whole only while every member is up.
 	if _, err := m.peers(r.Context()); err != nil {
 		s.Healthy, s.Message = false, err.Error()
@@ -40,12 +44,15 @@ func (m *member) getStatus(w http.ResponseWriter, r *http.Request) {
 	// Read together: "draining" and 0 must have been true at the same moment.
 	s.State, s.Holds = m.store.summary()
 	s.SoleCopies = s.Holds // A store with replicas would count only the blobs that no peer has.
+	if copying := m.copying.Load(); s.State == twin && copying != nil {
+		s.Of, s.Behind = copying.of, copying.behind.Load()
+	}
 	_ = json.NewEncoder(w).Encode(s)
 }
 
 // putState only records the wish. keepPlacing does the moving.
 func (m *member) putState(w http.ResponseWriter, r *http.Request) {
-	var wish struct{ State string }
+	var wish struct{ State, Of string }
 	if err := json.NewDecoder(r.Body).Decode(&wish); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
@@ -55,6 +62,11 @@ func (m *member) putState(w http.ResponseWriter, r *http.Request) {
 
 	var err error
 	switch state, holds := m.store.summary(); {
+	case wish.State == twin && state != left && state != twin:
+		err = errors.New("still a member")
+	case wish.State == twin:
+		m.copying.Store(&copying{of: wish.Of})
+		err = m.store.setState(twin)
 	case wish.State == state:
 	case wish.State == serving:
 		err = m.store.setState(joining) // serving, once it has its share

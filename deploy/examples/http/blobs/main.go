@@ -8,6 +8,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -28,6 +29,7 @@ func main() {
 func run() error {
 	m := &member{token: os.Getenv("BLOBS_TOKEN"), client: &http.Client{Timeout: 5 * time.Second}}
 	flag.StringVar(&m.name, "name", "", "the name of this pod")
+	flag.StringVar(&m.id, "id", "", "the logical id, which decides this member's share (default: its name)")
 	flag.StringVar(&m.address, "address", "", "host:port at which the others reach this member")
 	flag.StringVar(&m.seed, "seed", "", "the address of the member that keeps the roster")
 	listen := flag.String("listen", "", "host:port to listen on")
@@ -36,6 +38,7 @@ func run() error {
 	if m.name == "" || m.address == "" || m.seed == "" || *listen == "" || *dir == "" || m.token == "" {
 		return errors.New("give -name, -address, -seed, -listen and -dir, and set BLOBS_TOKEN")
 	}
+	m.id = cmp.Or(m.id, m.name)
 
 	var err error
 	if m.store, err = openStore(*dir); err != nil {

@@ -12,31 +12,38 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
 
 type member struct {
-	name, address, seed, token string
-	store                      *store
-	client                     *http.Client
+	name, id, address, seed, token string
+	store                          *store
+	client                         *http.Client
 
 	// changing keeps the state and the roster's entry for this member in step.
 	changing sync.Mutex
 	// supplied are the members that were sent all their blobs in the last round of placing.
-	supplied atomic.Pointer[[]string]
+	supplied atomic.Pointer[[]entry]
+	// copying is set once this member has been told whose twin it is.
+	copying atomic.Pointer[copying]
 }
+
+// entry is a member on the roster. During a swap, two have the same id.
+type entry struct{ ID, Address string }
 
 // peer is what one member tells another about itself.
 type peer struct {
-	Address  string
+	entry
+	Name     string
 	State    string
-	Supplied []string
+	Supplied []entry
 }
 
 func (m *member) servePeers(mux *http.ServeMux) {
 	mux.Handle("GET /peer", m.private(func(w http.ResponseWriter, _ *http.Request) {
-		self := peer{Address: m.address}
+		self := peer{entry: entry{m.id, m.address}, Name: m.name}
 		self.State, _ = m.store.summary()
 		if supplied := m.supplied.Load(); supplied != nil {
 			self.Supplied = *supplied
@@ -46,28 +53,35 @@ func (m *member) servePeers(mux *http.ServeMux) {
 	mux.Handle("POST /peer/blobs", m.private(func(w http.ResponseWriter, r *http.Request) {
 		blob, err := io.ReadAll(r.Body)
 		if err == nil {
-			err = m.store.put(blob)
+			err = m.store.put(blob, takesBlobs)
 		}
 		reply(w, nil, err)
+	}))
+	mux.Handle("GET /peer/blobs", m.private(func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(m.store.held())
 	}))
 	mux.Handle("GET /peer/blobs/{id}", m.private(func(w http.ResponseWriter, r *http.Request) {
 		blob, err := m.store.get(r.PathValue("id"))
 		reply(w, blob, err)
 	}))
 
-	// The roster is a folder on the seed, with an empty file for each member.
-	entry := func(r *http.Request) string { return m.store.path("roster", filepath.Base(r.PathValue("address"))) }
-	mux.Handle("PUT /peer/roster/{address}", m.private(func(w http.ResponseWriter, r *http.Request) {
-		reply(w, nil, os.WriteFile(entry(r), nil, 0o600))
+	// The roster is a folder on the seed, with an empty file for each member, named id@address.
+	file := func(r *http.Request) string { return m.store.path("roster", filepath.Base(r.PathValue("entry"))) }
+	mux.Handle("PUT /peer/roster/{entry}", m.private(func(w http.ResponseWriter, r *http.Request) {
+		reply(w, nil, os.WriteFile(file(r), nil, 0o600))
 	}))
-	mux.Handle("DELETE /peer/roster/{address}", m.private(func(w http.ResponseWriter, r *http.Request) {
-		if err := os.Remove(entry(r)); !errors.Is(err, fs.ErrNotExist) {
+	mux.Handle("DELETE /peer/roster/{entry}", m.private(func(w http.ResponseWriter, r *http.Request) {
+		if err := os.Remove(file(r)); !errors.Is(err, fs.ErrNotExist) {
 			reply(w, nil, err)
 		}
 	}))
 	mux.Handle("GET /peer/roster", m.private(func(w http.ResponseWriter, _ *http.Request) {
-		addresses, err := m.store.list("roster")
-		body, _ := json.Marshal(addresses)
+		names, err := m.store.list("roster")
+		entries := make([]entry, len(names))
+		for i, name := range names {
+			entries[i].ID, entries[i].Address, _ = strings.Cut(name, "@")
+		}
+		body, _ := json.Marshal(entries)
 		reply(w, body, err)
 	}))
 }
@@ -94,41 +108,42 @@ func reply(w http.ResponseWriter, body []byte, err error) {
 	}
 }
 
-// announce puts this member on the roster or, once it has left, takes it off.
+// announce puts this member on the roster or takes it off. Nobody counts on a twin.
 func (m *member) announce(ctx context.Context, state string) error {
 	method := http.MethodPut
-	if state == left {
+	if state == left || state == twin {
 		method = http.MethodDelete
 	}
-	_, err := m.call(ctx, method, m.seed, "/peer/roster/"+m.address, nil)
+	_, err := m.call(ctx, method, m.seed, "/peer/roster/"+m.id+"@"+m.address, nil)
 	return err
 }
 
-func (m *member) roster(ctx context.Context) (addresses []string, err error) {
-	body, err := m.call(ctx, http.MethodGet, m.seed, "/peer/roster", nil)
-	if err == nil {
-		err = json.Unmarshal(body, &addresses)
-	}
-	return addresses, err
+func (m *member) roster(ctx context.Context) (entries []entry, err error) {
+	err = m.ask(ctx, m.seed, "/peer/roster", &entries)
+	return entries, err
 }
 
 // peers asks everyone on the roster, this member included, and fails if anyone is silent.
 func (m *member) peers(ctx context.Context) ([]peer, error) {
-	addresses, err := m.roster(ctx)
+	entries, err := m.roster(ctx)
 	if err != nil {
 		return nil, err
 	}
-	peers := make([]peer, len(addresses))
-	for i, address := range addresses {
-		body, err := m.call(ctx, http.MethodGet, address, "/peer", nil)
-		if err == nil {
-			err = json.Unmarshal(body, &peers[i])
-		}
-		if err != nil {
+	peers := make([]peer, len(entries))
+	for i, e := range entries {
+		if err := m.ask(ctx, e.Address, "/peer", &peers[i]); err != nil {
 			return nil, err
 		}
 	}
 	return peers, nil
+}
+
+func (m *member) ask(ctx context.Context, address, path string, answer any) error {
+	body, err := m.call(ctx, http.MethodGet, address, path, nil)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, answer)
 }
 
 func (m *member) send(ctx context.Context, address string, blob []byte) error {

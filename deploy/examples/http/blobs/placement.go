@@ -11,21 +11,21 @@ import (
 
 func takesBlobs(state string) bool { return state == joining || state == serving }
 
-// takers returns the addresses of the peers that accept blobs.
-func takers(peers []peer) (addresses []string) {
+// takers returns the peers that accept blobs.
+func takers(peers []peer) (entries []entry) {
 	for _, p := range peers {
 		if takesBlobs(p.State) {
-			addresses = append(addresses, p.Address)
+			entries = append(entries, p.entry)
 		}
 	}
-	return addresses
+	return entries
 }
 
 // rank orders members by their claim on a blob. This is rendezvous hashing:
-// when a member comes or goes, only its own share moves.
-func rank(id string, addresses []string) []string {
-	weight := func(address string) string { return blobID([]byte(address + id)) }
-	return slices.SortedFunc(slices.Values(addresses), func(a, b string) int { return cmp.Compare(weight(a), weight(b)) })
+// when a member comes or goes, only its own share moves, and a twin inherits the share with the logical id.
+func rank(id string, entries []entry) []entry {
+	weight := func(e entry) string { return blobID([]byte(e.ID + id)) }
+	return slices.SortedFunc(slices.Values(entries), func(a, b entry) int { return cmp.Compare(weight(a), weight(b)) })
 }
 
 func (m *member) keepPlacing(ctx context.Context) {
@@ -36,14 +36,33 @@ func (m *member) keepPlacing(ctx context.Context) {
 	}
 }
 
+// checkIn tells the seed of this member. A new one whose logical id is taken stays out, until it is told what to do.
+func (m *member) checkIn(ctx context.Context) (state string, err error) {
+	m.changing.Lock()
+	defer m.changing.Unlock()
+	state, _ = m.store.summary()
+	if m.store.isFresh() {
+		entries, err := m.roster(ctx)
+		if err != nil {
+			return "", err
+		}
+		if slices.ContainsFunc(entries, func(e entry) bool { return e.ID == m.id && e.Address != m.address }) {
+			state = left
+		}
+		if err := m.store.setState(state); err != nil {
+			return "", err
+		}
+	}
+	return state, m.announce(ctx, state)
+}
+
 // place sends each blob to the member with the best claim. That both drains this member and fills new ones.
 func (m *member) place(ctx context.Context) error {
-	m.changing.Lock()
-	state, _ := m.store.summary()
-	err := m.announce(ctx, state)
-	m.changing.Unlock()
+	state, err := m.checkIn(ctx)
 	if err != nil || state == left {
 		return err
+	} else if state == twin {
+		return m.copySource(ctx)
 	}
 	peers, err := m.peers(ctx)
 	if err != nil {
@@ -54,8 +73,8 @@ func (m *member) place(ctx context.Context) error {
 		return errors.New("no member takes blobs")
 	}
 	for _, id := range m.store.held() {
-		if home := rank(id, homes)[0]; home != m.address {
-			if err := m.store.handOver(id, func(blob []byte) error { return m.send(ctx, home, blob) }); err != nil {
+		if home := rank(id, homes)[0]; home.ID != m.id || !takesBlobs(state) {
+			if err := m.store.handOver(id, func(blob []byte) error { return m.send(ctx, home.Address, blob) }); err != nil {
 				return err
 			}
 		}
@@ -64,7 +83,7 @@ func (m *member) place(ctx context.Context) error {
 
 	m.changing.Lock()
 	defer m.changing.Unlock()
-	owed := slices.ContainsFunc(peers, func(p peer) bool { return !slices.Contains(p.Supplied, m.address) })
+	owed := slices.ContainsFunc(peers, func(p peer) bool { return !slices.Contains(p.Supplied, entry{m.id, m.address}) })
 	if state, _ := m.store.summary(); state == joining && !owed {
 		return m.store.setState(serving)
 	}

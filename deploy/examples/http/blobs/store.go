@@ -23,6 +23,8 @@ type store struct {
 
 	mu    sync.Mutex
 	state string
+	// fresh means that the volume has no state yet.
+	fresh bool
 	ids   map[string]bool
 	// sending is the blob on its way out. If we took it back meanwhile, both sides would delete it.
 	sending string
@@ -35,7 +37,7 @@ func openStore(dir string) (*store, error) {
 	}
 	if state, err := os.ReadFile(s.path("state")); err == nil {
 		s.state = string(state)
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	} else if s.fresh = errors.Is(err, fs.ErrNotExist); !s.fresh {
 		return nil, err
 	}
 	ids, err := s.list("blobs")
@@ -62,15 +64,22 @@ func (s *store) setState(state string) error {
 	if err := s.write(s.path("state"), []byte(state)); err != nil {
 		return err
 	}
-	s.state = state
+	s.state, s.fresh = state, false
 	return nil
 }
 
-func (s *store) put(blob []byte) error {
+func (s *store) isFresh() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.fresh
+}
+
+// put stores a blob, if the state allows it.
+func (s *store) put(blob []byte, allowed func(state string) bool) error {
 	id := blobID(blob)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !takesBlobs(s.state) || id == s.sending {
+	if !allowed(s.state) || id == s.sending {
 		return errRefused
 	}
 	if err := s.write(s.path("blobs", id), blob); err != nil {
@@ -87,6 +96,12 @@ func (s *store) get(id string) ([]byte, error) {
 		return nil, fs.ErrNotExist
 	}
 	return os.ReadFile(s.path("blobs", id))
+}
+
+func (s *store) has(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ids[id]
 }
 
 func (s *store) held() []string {
