@@ -38,6 +38,8 @@ linters:
             - {pkg: github.com/handover-dev/handover/services/planner$, desc: no service imports another}
             - {pkg: github.com/handover-dev/handover/services/blacklist-syncer$, desc: no service imports another}
             - {pkg: github.com/handover-dev/handover/services/availability-tracker$, desc: no service imports another}
+            - {pkg: github.com/handover-dev/handover/services/swap-coordinator$, desc: no service imports another}
+            - {pkg: github.com/handover-dev/handover/services/node-converter$, desc: no service imports another}
         no-embedded-server:
           files: ["!$test", "!${base-path}/test/**", "!**/*test/**"]
           deny:

@@ -16,9 +16,9 @@ func TestArgoCDHealth(t *testing.T) {
 	require.NoError(t, err)
 	var config corev1.ConfigMap
 	require.NoError(t, yaml.UnmarshalStrict(patch, &config))
-	for _, kind := range []string{"DataCluster", "AvailabilityBudget", "Fleet"} {
+	for _, kind := range []string{"handover.dev_DataCluster", "handover.dev_AvailabilityBudget", "handover.dev_Fleet", "operator.openyurt.io_YurtCluster"} {
 		t.Run(kind, func(t *testing.T) {
-			testHealthCheck(t, config.Data["resource.customizations.health.handover.dev_"+kind])
+			testHealthCheck(t, config.Data["resource.customizations.health."+kind])
 		})
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/handover-dev/handover/test/internal/programs"
 )
 
-var services = []string{"watcher", "planner", "blacklist-syncer", "availability-tracker", "allocator"}
+var services = []string{"watcher", "planner", "blacklist-syncer", "availability-tracker", "allocator", "swap-coordinator"}
 
 // template runs `helm template` with the values, given as YAML.
 func template(t *testing.T, values string) (string, error) {

@@ -76,7 +76,7 @@ func TestAServiceThatIsOffLeavesNothing(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, output, "handover-planner")
 	require.NotContains(t, output, "watcher")
-	require.NotContains(t, output, "MutatingWebhookConfiguration", "with no watcher, nobody would answer it")
+	require.NotContains(t, output, "handover-guard", "with no watcher, nobody would answer it")
 }
 
 func TestGuard(t *testing.T) {
@@ -93,7 +93,7 @@ func TestGuard(t *testing.T) {
 	require.NotContains(t, supplied.names("Secret"), "ops/handover-guard")
 
 	off := render(t, `{guard: {enabled: false}}`)
-	require.Empty(t, off.names("MutatingWebhookConfiguration"))
+	require.NotContains(t, off.names("MutatingWebhookConfiguration"), "/handover-guard")
 	for _, rule := range find[rbacv1.ClusterRole](t, off, "ClusterRole", "handover-watcher").Rules {
 		require.Equal(t, []string{"get", "list", "watch"}, rule.Verbs)
 	}

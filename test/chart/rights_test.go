@@ -17,7 +17,7 @@ func TestDoctorChecksTheRolesThatHelmRenders(t *testing.T) {
 	checked, err := shipped.Rules()
 	require.NoError(t, err)
 	usual := render(t, `{}`)
-	least := render(t, `{guard: {enabled: false}, evictions: {enabled: false}, secretNamespaces: [a]}`)
+	least := render(t, `{guard: {enabled: false}, evictions: {enabled: false}, replacements: {enabled: false}, secretNamespaces: [a]}`)
 	for _, service := range services {
 		require.Subset(t, find[rbacv1.ClusterRole](t, usual, "ClusterRole", "handover-"+service).Rules, checked[service])
 		require.Equal(t, find[rbacv1.ClusterRole](t, least, "ClusterRole", "handover-"+service).Rules, checked[service],

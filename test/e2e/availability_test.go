@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -76,7 +78,12 @@ func testAvailabilityEvents(t *testing.T, s *sandbox.Sandbox) {
 
 	require.NoError(t, s.Client.Get(ctx, client.ObjectKeyFromObject(pod), pod))
 	require.Len(t, pod.Status.Conditions, 1, "only Ready should be left")
-	require.Contains(t, s.MustRun(t, "kubectl", "events", "-n", namespace, "--types=Warning"), `is "soon": write a whole number of seconds`)
+	sandbox.Eventually(t, "the warning", func(context.Context) error {
+		if warnings := s.MustRun(t, "kubectl", "events", "-n", namespace, "--types=Warning"); !strings.Contains(warnings, `is "soon": write a whole number of seconds`) {
+			return errors.New(warnings)
+		}
+		return nil
+	})
 }
 
 func testOwnersWindow(t *testing.T, s *sandbox.Sandbox) {

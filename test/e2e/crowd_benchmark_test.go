@@ -2,10 +2,7 @@ package e2e
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net/http"
 	"regexp"
 	"strconv"
 	"sync"
@@ -134,25 +131,17 @@ func (c *crowd) benchmarkIdle(b *testing.B) {
 
 // apiWrites returns how often anyone has written to a kind of object that the tracker writes.
 func (c *crowd) apiWrites(b *testing.B) float64 {
-	metrics, err := c.Clientset.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(b.Context())
-	require.NoError(b, err)
-	return sumOf(b, metrics, `apiserver_request_total\{.*resource="(?:pods|events|availabilitybudgets)".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\}`)
+	return sumOf(b, scrapeAPIServer(b, c.Sandbox), `apiserver_request_total\{.*resource="(?:pods|events|availabilitybudgets)".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\}`)
 }
 
 // trackerMetric returns the mean of a metric over the tracker's replicas.
 func (c *crowd) trackerMetric(b *testing.B, name string) float64 {
-	var total, replicas float64
-	for _, component := range c.Components {
-		if component.Service != "availability-tracker" {
-			continue
-		}
-		response, err := http.Get(component.URL + "/metrics")
-		require.NoError(b, err)
-		metrics, err := io.ReadAll(response.Body)
-		require.NoError(b, errors.Join(err, response.Body.Close()))
-		total, replicas = total+sumOf(b, metrics, name), replicas+1
+	var total float64
+	replicas := replicasOf(c.Sandbox, "availability-tracker")
+	for _, replica := range replicas {
+		total += sumOf(b, scrape(b, replica), name)
 	}
-	return total / replicas
+	return total / float64(len(replicas))
 }
 
 // sumOf adds up the series that match a pattern, of which there must be some.

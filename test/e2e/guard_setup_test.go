@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -150,29 +147,4 @@ spec: {minReplicas: %[2]d, maxReplicas: %[2]d, scaleTargetRef: {apiVersion: %[3]
 `, g.name, replicas, apiVersion, kind)))
 }
 
-// fill stores blobs, of which there is one copy each, and returns the check that none is lost.
-func (g guarded) fill() (verify func()) {
-	call := func(method, path, content string) string {
-		ip, err := g.PodIP(g.t.Context(), g.namespace, "http-0")
-		require.NoError(g.t, err)
-		request, err := http.NewRequestWithContext(g.t.Context(), method, "http://"+net.JoinHostPort(ip, "8080")+path, strings.NewReader(content))
-		require.NoError(g.t, err)
-		response, err := g.HTTP().Do(request)
-		require.NoError(g.t, err)
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		require.NoError(g.t, err)
-		require.Equal(g.t, http.StatusOK, response.StatusCode, "%s", body)
-		return string(body)
-	}
-	blobs := map[string]string{}
-	for i := range 40 {
-		blob := fmt.Sprint("blob ", i)
-		blobs[call(http.MethodPost, "/blobs", blob)] = blob
-	}
-	return func() {
-		for id, blob := range blobs {
-			require.Equal(g.t, blob, call(http.MethodGet, "/blobs/"+id, ""))
-		}
-	}
-}
+func (g guarded) fill() (verify func()) { return g.FillBlobs(g.t, g.namespace) }

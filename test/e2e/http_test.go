@@ -3,11 +3,8 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -19,18 +16,7 @@ func TestHTTPApplicationShrinksAndRegrows(t *testing.T) {
 	s := shared.Get(t)
 	namespace := s.Example(t, "http")
 	call := func(ordinal int, method, path, content string) string {
-		ip, err := s.PodIP(t.Context(), namespace, fmt.Sprint("http-", ordinal))
-		require.NoError(t, err)
-		request, err := http.NewRequestWithContext(t.Context(), method, "http://"+net.JoinHostPort(ip, "8080")+path, strings.NewReader(content))
-		require.NoError(t, err)
-		request.Header.Set("Authorization", "Bearer example-only")
-		response, err := s.HTTP().Do(request)
-		require.NoError(t, err)
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		require.NoError(t, err)
-		require.Equal(t, http.StatusOK, response.StatusCode, "%s", body)
-		return string(body)
+		return s.MustCallMember(t, namespace, fmt.Sprint("http-", ordinal), method, path, content)
 	}
 
 	blobs := map[string]string{}

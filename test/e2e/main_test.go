@@ -28,7 +28,7 @@ func alone(t *testing.T, options sandbox.Options) *sandbox.Sandbox {
 	return sandbox.New(t, options)
 }
 
-// long marks a test that takes minutes on real nodes.
+// long marks a test that `make test` runs only with LONG=1. On real nodes it takes minutes.
 func long(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it is long")

@@ -10,8 +10,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/handover-dev/handover/test/internal/valkeyload"
 	"github.com/handover-dev/handover/test/sandbox"
 )
+
+const valkeyKeys = 100_000
 
 // Growing on kept volumes is the case of https://github.com/OT-CONTAINER-KIT/redis-operator/issues/1407.
 func TestValkeyShrinksAndRegrowsOnKeptVolumes(t *testing.T) {
@@ -20,18 +23,18 @@ func TestValkeyShrinksAndRegrowsOnKeptVolumes(t *testing.T) {
 	for name, replicas := range map[string]int{"WithoutReplicas": 0, "WithReplicas": 1} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			v := newValkeyCluster(t, replicas)
-			writer := loadValkey(v)
-			last := 6*v.copies - 1
-			claims, oldID := v.claims(), v.cli(last, "cluster", "myid")
+			v := valkeyload.Start(t, shared.Get(t), 6, replicas)
+			writer := v.Load(valkeyKeys)
+			last := 6*v.Copies - 1
+			claims, oldID := v.Claims(), v.CLI(last, "cluster", "myid")
 
 			for _, primaries := range []int{3, 6} {
-				writer.during(t, func() { v.scale(primaries) })
-				v.awaitPrimaries(primaries)
-				writer.verify(v)
+				writer.During(func() { v.Scale(primaries) })
+				v.AwaitPrimaries(primaries)
+				writer.Verify()
 			}
-			require.Equal(t, claims, v.claims())
-			require.NotEqual(t, oldID, v.cli(last, "cluster", "myid"))
+			require.Equal(t, claims, v.Claims())
+			require.NotEqual(t, oldID, v.CLI(last, "cluster", "myid"))
 		})
 	}
 }
@@ -40,23 +43,23 @@ func TestValkeyShrinksAndRegrowsOnKeptVolumes(t *testing.T) {
 func TestValkeyGrowsAgainWhenAMemberIsAlreadyForgotten(t *testing.T) {
 	long(t)
 	t.Parallel()
-	v := newValkeyCluster(t, 0)
-	writer := loadValkey(v)
-	oldID := v.cli(5, "cluster", "myid")
+	v := valkeyload.Start(t, shared.Get(t), 6, 0)
+	writer := v.Load(valkeyKeys)
+	oldID := v.CLI(5, "cluster", "myid")
 
-	writer.during(t, func() {
-		v.scale(3, "--wait=false")
+	writer.During(func() {
+		v.Scale(3, "--wait=false")
 		sandbox.Eventually(t, "the first member to be forgotten", func(context.Context) error {
-			if strings.Contains(v.cli(0, "cluster", "nodes"), oldID) {
+			if strings.Contains(v.CLI(0, "cluster", "nodes"), oldID) {
 				return errors.New("it is still listed")
 			}
 			return nil
 		})
-		v.scale(6)
+		v.Scale(6)
 	})
-	v.awaitPrimaries(6)
-	writer.verify(v)
-	require.NotEqual(t, oldID, v.cli(5, "cluster", "myid"))
+	v.AwaitPrimaries(6)
+	writer.Verify()
+	require.NotEqual(t, oldID, v.CLI(5, "cluster", "myid"))
 }
 
 // BenchmarkValkeyShrink takes six primaries with the same keys to three, once with Handover and once by hand.
@@ -64,8 +67,8 @@ func TestValkeyGrowsAgainWhenAMemberIsAlreadyForgotten(t *testing.T) {
 func BenchmarkValkeyShrink(b *testing.B) {
 	var ours, theirs time.Duration
 	for b.Loop() {
-		ours += timeValkeyShrink(b, func(v *valkeyCluster) { v.scale(3) })
-		theirs += timeValkeyShrink(b, shrinkWithValkeyCLI, sandbox.Unmanaged)
+		ours += timeValkeyShrink(b, func(v *valkeyload.Cluster) { v.Scale(3) })
+		theirs += timeValkeyShrink(b, func(v *valkeyload.Cluster) { shrinkWithValkeyCLI(b, v) }, sandbox.Unmanaged)
 	}
 	b.ReportMetric(0, "ns/op") // mostly setting up
 	b.ReportMetric(ours.Seconds()/float64(b.N), "handover-s/op")
@@ -76,33 +79,33 @@ func BenchmarkValkeyShrink(b *testing.B) {
 	}
 }
 
-func timeValkeyShrink(b *testing.B, shrink func(*valkeyCluster), edits ...sandbox.Edit) time.Duration {
-	v := newValkeyCluster(b, 0, edits...)
-	writer := loadValkey(v)
+func timeValkeyShrink(b *testing.B, shrink func(*valkeyload.Cluster), edits ...sandbox.Edit) time.Duration {
+	v := valkeyload.Start(b, shared.Get(b), 6, 0, edits...)
+	writer := v.Load(valkeyKeys)
 	began := time.Now()
 	shrink(v)
 	took := time.Since(began)
-	v.awaitPrimaries(3)
-	writer.verify(v)
+	v.AwaitPrimaries(3)
+	writer.Verify()
 	return took
 }
 
-func shrinkWithValkeyCLI(v *valkeyCluster) {
+func shrinkWithValkeyCLI(b *testing.B, v *valkeyload.Cluster) {
 	run := func(args ...string) error {
-		_, err := v.sandbox.RunNearPods(v.t.Context(), "valkey-cli", append([]string{"--cluster"}, args...)...)
+		_, err := shared.Get(b).RunNearPods(b.Context(), "valkey-cli", append([]string{"--cluster"}, args...)...)
 		return err
 	}
 	var leaving []string
-	rebalance := []string{"rebalance", v.address(0), "--cluster-weight"}
+	rebalance := []string{"rebalance", v.Address(0), "--cluster-weight"}
 	for ordinal := 5; ordinal >= 3; ordinal-- {
 		// Otherwise the first leaver to empty turns into a replica, and rebalance leaves the others their slots.
-		v.cli(ordinal, "config", "set", "cluster-allow-replica-migration", "no")
-		id := v.cli(ordinal, "cluster", "myid")
+		v.CLI(ordinal, "config", "set", "cluster-allow-replica-migration", "no")
+		id := v.CLI(ordinal, "cluster", "myid")
 		leaving, rebalance = append(leaving, id), append(rebalance, fmt.Sprint(id, "=0"))
 	}
-	require.NoError(v.t, run(rebalance...))
+	require.NoError(b, run(rebalance...))
 	for _, id := range leaving {
 		// It is refused until word of the last slot has gone round.
-		sandbox.Eventually(v.t, "del-node", func(context.Context) error { return run("del-node", v.address(0), id) })
+		sandbox.Eventually(b, "del-node", func(context.Context) error { return run("del-node", v.Address(0), id) })
 	}
 }

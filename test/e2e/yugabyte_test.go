@@ -56,9 +56,9 @@ func TestYugabyteThreeZonesGoFromNineToSixThroughAFailover(t *testing.T) {
 		borrowNamespace(t, s, zone)
 		require.NoError(t, s.ApplyExample(ctx, zone, "yugabyte", yugabyteRelease(t, zone)))
 	}
-	universe := yugabyteSimulatorIn(t, s, yugabyteZones[0])
-	before := universe.await("the tablets", func(now yugabytesim.Truth) bool { return now.Tablets == 24 && now.Idle })
-	universe.set(`{"moveBudget": 3, "blankFor": "0s"}`)
+	universe := s.Universe(t, yugabyteZones[0])
+	before := universe.Await("the tablets", func(now yugabytesim.Truth) bool { return now.Tablets == 24 && now.Idle })
+	universe.Set(`{"moveBudget": 3, "blankFor": "0s"}`)
 
 	conn, err := s.ConnectNATS()
 	require.NoError(t, err)
@@ -82,7 +82,7 @@ func TestYugabyteThreeZonesGoFromNineToSixThroughAFailover(t *testing.T) {
 	}
 
 	// One zone gets three of its eight tablets moved, while the others queue.
-	universe.await("the first moves", func(now yugabytesim.Truth) bool { return now.Switches.MoveBudget == 0 && now.Moving == 0 })
+	universe.Await("the first moves", func(now yugabytesim.Truth) bool { return now.Switches.MoveBudget == 0 && now.Moving == 0 })
 	sandbox.Eventually(t, "two operations to queue", func(ctx context.Context) error {
 		all, err := operations(ctx)
 		queued := slices.DeleteFunc(all, func(op *events.Operation) bool { return op.Blocker == nil || op.Blocker.Rule != events.OneAtATime })
@@ -93,17 +93,17 @@ func TestYugabyteThreeZonesGoFromNineToSixThroughAFailover(t *testing.T) {
 	})
 
 	// The leader's pod goes, and its successor in another namespace says 100%.
-	universe.set(`{"blankFor": "1h", "grace": "0s"}`)
+	universe.Set(`{"blankFor": "1h", "grace": "0s"}`)
 	require.Contains(t, before.Leader, ".zone-a.")
 	require.NoError(t, s.Client.Delete(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "zone-a", Name: "yb-master-0"}}))
-	misled := universe.await("a new leader", func(now yugabytesim.Truth) bool { return now.Failovers > before.Failovers })
+	misled := universe.Await("a new leader", func(now yugabytesim.Truth) bool { return now.Failovers > before.Failovers })
 	require.EqualValues(t, 100, misled.Completion.Percent)
-	held := universe.await("Handover to look several times", func(now yugabytesim.Truth) bool { return now.Looks > misled.Looks+5 })
+	held := universe.Await("Handover to look several times", func(now yugabytesim.Truth) bool { return now.Looks > misled.Looks+5 })
 	require.Len(t, held.Blacklist, 1)
 	require.Equal(t, 5, held.Replicas[held.Blacklist[0].Host])
 	require.Contains(t, held.Running, held.Blacklist[0].Host)
 
-	universe.set(`{"blankFor": "0s", "moveBudget": -1, "moveInterval": "20ms", "deadAfter": "1s"}`)
+	universe.Set(`{"blankFor": "0s", "moveBudget": -1, "moveInterval": "20ms", "deadAfter": "1s"}`)
 	var done []*events.Operation
 	for zone, request := range requests {
 		done = append(done, s.Follow(t, zone, request.ID, events.Succeeded, nil))
@@ -116,14 +116,14 @@ func TestYugabyteThreeZonesGoFromNineToSixThroughAFailover(t *testing.T) {
 			"%s began before %s was done", op.Namespace, done[i].Namespace)
 	}
 
-	after := universe.truth()
+	after := universe.Truth()
 	require.Empty(t, after.Harm)
 	require.Zero(t, after.Short)
 	require.Empty(t, after.Blacklist)
 	require.Equal(t, 6, after.Writes, "one entry added and removed in each zone")
 	want := map[string]int{}
 	for _, zone := range yugabyteZones {
-		want[yugabyteHost(zone, "yb-tserver-0")], want[yugabyteHost(zone, "yb-tserver-1")] = 12, 12
+		want[sandbox.YugabyteHost(zone, "yb-tserver-0")], want[sandbox.YugabyteHost(zone, "yb-tserver-1")] = 12, 12
 	}
 	require.Equal(t, want, after.Replicas)
 }
@@ -140,19 +140,15 @@ func borrowNamespace(t *testing.T, s *sandbox.Sandbox, name string) {
 	t.Cleanup(func() { require.NoError(t, client.IgnoreNotFound(s.Client.Delete(context.Background(), namespace))) })
 }
 
-func yugabyteHost(namespace, pod string) string {
-	return pod + ".yb-tservers." + namespace + ".svc.cluster.local"
-}
-
 func TestYugabyteAnnotationBlacklistsUntilANewPodTakesTheName(t *testing.T) {
 	long(t)
 	t.Parallel()
 	s := shared.Get(t)
 	namespace := s.Example(t, "yugabyte")
-	universe := yugabyteSimulatorIn(t, s, namespace)
-	universe.set(`{"moveInterval": "20ms"}`)
-	universe.await("the tablets", func(now yugabytesim.Truth) bool { return now.Tablets > 0 })
-	foreign := universe.call(http.MethodPost, "/blacklist", `{"add": [{"host": "theirs.example", "port": 9100}]}`).Blacklist
+	universe := s.Universe(t, namespace)
+	universe.Set(`{"moveInterval": "20ms"}`)
+	universe.Await("the tablets", func(now yugabytesim.Truth) bool { return now.Tablets > 0 })
+	foreign := universe.Call(http.MethodPost, "/blacklist", `{"add": [{"host": "theirs.example", "port": 9100}]}`).Blacklist
 	kubectl := func(args ...string) {
 		output, err := s.Run(t.Context(), "kubectl", append([]string{"--namespace", namespace}, args...)...)
 		require.NoError(t, err, output)
@@ -165,7 +161,7 @@ func TestYugabyteAnnotationBlacklistsUntilANewPodTakesTheName(t *testing.T) {
 		{"yb-tserver-1", []string{"pod/yb-tserver-1"}},
 		{"yb-tserver-2", []string{"pvc/datadir0-yb-tserver-2", "pod/yb-tserver-2"}}, // it returns with another UUID
 	} {
-		host := yugabyteHost(namespace, test.pod)
+		host := sandbox.YugabyteHost(namespace, test.pod)
 		awaitSynced := func(want string) {
 			sandbox.Eventually(t, fmt.Sprintf("yb.com/synced to be %q", want), func(ctx context.Context) error {
 				var pod corev1.Pod
@@ -179,11 +175,11 @@ func TestYugabyteAnnotationBlacklistsUntilANewPodTakesTheName(t *testing.T) {
 
 		kubectl("annotate", "pod", test.pod, "yb.com/blacklist=true")
 		awaitSynced("true")
-		require.Contains(t, universe.truth().Blacklist, yugabytesim.HostPort{Host: host, Port: 9100})
-		universe.await("it to be empty", func(now yugabytesim.Truth) bool { return now.Replicas[host] == 0 })
+		require.Contains(t, universe.Truth().Blacklist, yugabytesim.HostPort{Host: host, Port: 9100})
+		universe.Await("it to be empty", func(now yugabytesim.Truth) bool { return now.Replicas[host] == 0 })
 
 		kubectl(append([]string{"delete", "--wait=false"}, test.deleted...)...)
-		now := universe.await("the new pod to get tablets", func(now yugabytesim.Truth) bool { return now.Replicas[host] > 0 && now.Idle })
+		now := universe.Await("the new pod to get tablets", func(now yugabytesim.Truth) bool { return now.Replicas[host] > 0 && now.Idle })
 		require.Equal(t, foreign, now.Blacklist)
 		require.Empty(t, now.Harm)
 		awaitSynced("")

@@ -38,9 +38,9 @@ func TestKillAtEveryStep(t *testing.T) {
 		size--
 		t.Run(victim, func(t *testing.T) {
 			id := s.Send(t, events.Scale(namespace, "store", size)).ID
-			killAtEachStep(t, s, namespace, id, func(int) string { return victim })
+			s.AtEachStep(t, namespace, id, events.Succeeded, s.KillService(t, victim))
 			require.NoError(t, s.Start(t.Context(), victim))
-			requireEndedOnce(t, s, namespace, id)
+			s.RequireEndedOnce(t, namespace, id)
 			require.Equal(t, size, *s.StatefulSet(t, namespace, "store").Spec.Replicas)
 		})
 	}
@@ -55,33 +55,14 @@ func TestKillOneReplicaAfterAnother(t *testing.T) {
 	victims := []string{"planner-1", "nats-1", "blacklist-syncer-1", "planner-2", "nats-2", "blacklist-syncer-2", "watcher-1", "availability-tracker-1", "nats-3"}
 
 	id := s.Send(t, events.Scale(namespace, "store", 4)).ID
-	killAtEachStep(t, s, namespace, id, func(kills int) string { return victims[kills%len(victims)] })
-	requireEndedOnce(t, s, namespace, id)
-	require.Equal(t, int32(4), *s.StatefulSet(t, namespace, "store").Spec.Replicas)
-	verify()
-}
-
-// killAtEachStep follows an operation to its success, and kills a process whenever the operation has got further.
-// Steps that follow each other within milliseconds share a kill; the simulation crashes at every single write.
-func killAtEachStep(t *testing.T, s *sandbox.Sandbox, namespace, id string, victim func(kills int) string) {
-	operations := s.Operations(t)
-	kills, reached := 0, 0
-	s.Follow(t, namespace, id, events.Succeeded, func(p events.Progress) {
-		// Waiting is what a kill causes, so to kill for that too would never end.
-		if p.Number <= reached || p.Kind == events.Waiting {
-			return
-		}
-		now, err := operations.Get(t.Context(), namespace, id)
-		require.NoError(t, err)
-		if reached = len(now.Events); now.Ended() {
-			return
-		}
-		t.Logf("killing %s after event %d", victim(kills), reached)
-		require.NoError(t, s.Kill(t.Context(), victim(kills)))
-		require.NoError(t, s.Launch(t.Context(), victim(kills)))
+	kills := 0
+	s.AtEachStep(t, namespace, id, events.Succeeded, func(p events.Progress) {
+		s.KillService(t, victims[kills%len(victims)])(p)
 		kills++
 	})
-	require.GreaterOrEqual(t, kills, 2, "the operation ended before it could be hit")
+	s.RequireEndedOnce(t, namespace, id)
+	require.Equal(t, int32(4), *s.StatefulSet(t, namespace, "store").Spec.Replicas)
+	verify()
 }
 
 func TestAShrinkFinishesWhenTheBusIsLostPastItsPointOfNoReturn(t *testing.T) {
@@ -98,7 +79,7 @@ func TestAShrinkFinishesWhenTheBusIsLostPastItsPointOfNoReturn(t *testing.T) {
 
 	op := s.Follow(t, namespace, id, events.Succeeded, nil)
 	require.Contains(t, op.Events[0].Message, "after its record was lost")
-	requireEndedOnce(t, s, namespace, id)
+	s.RequireEndedOnce(t, namespace, id)
 	require.Equal(t, int32(3), *s.StatefulSet(t, namespace, "store").Spec.Replicas)
 	verify()
 }
@@ -129,17 +110,6 @@ func TestServicesStayAliveButUnreadyWithoutTheBusAndStopCleanly(t *testing.T) {
 		require.NoError(t, s.Stop(t.Context(), c.Service))
 		require.Contains(t, process.Tail(c.Log, 3), `"message":"stopped"`)
 		require.NoError(t, s.Start(t.Context(), c.Service))
-	}
-}
-
-// requireEndedOnce reads the whole record, past the end at which a follower stops.
-func requireEndedOnce(t *testing.T, s *sandbox.Sandbox, namespace, id string) {
-	t.Helper()
-	op, err := s.Operations(t).Get(t.Context(), namespace, id)
-	require.NoError(t, err)
-	for i, p := range op.Events {
-		require.Equal(t, i+1, p.Number)
-		require.Equal(t, i == len(op.Events)-1, p.Kind.Ends(), "event %d is %s", p.Number, p.Kind)
 	}
 }
 

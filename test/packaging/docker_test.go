@@ -41,8 +41,8 @@ func testPlayground(t *testing.T, host shell) {
 	first := clusterID()
 
 	t.Log("Scaling the services leaves the cluster as it is")
-	compose.run(t, "up", "--wait", "--scale", "watcher=2", "--scale", "planner=3", "--scale", "blacklist-syncer=2", "--scale", "availability-tracker=2", "--scale", "allocator=2")
-	for service, replicas := range map[string]int{"watcher": 2, "planner": 3, "blacklist-syncer": 2, "availability-tracker": 2, "allocator": 2} {
+	compose.run(t, "up", "--wait", "--scale", "watcher=2", "--scale", "planner=3", "--scale", "blacklist-syncer=2", "--scale", "availability-tracker=2", "--scale", "allocator=2", "--scale", "swap-coordinator=2")
+	for service, replicas := range map[string]int{"watcher": 2, "planner": 3, "blacklist-syncer": 2, "availability-tracker": 2, "allocator": 2, "swap-coordinator": 2} {
 		require.Len(t, strings.Fields(compose.run(t, "ps", "--quiet", "--status=running", service)), replicas, service)
 	}
 	require.Equal(t, first, clusterID())

@@ -66,6 +66,9 @@ func (s *Sandbox) SignalPod(ctx context.Context, namespace, name string, signal 
 	return err
 }
 
+// Strip stops the nodes, the scheduler and the controller manager for good, so that objects cost only the API server and Handover anything.
+func (s *Sandbox) Strip(ctx context.Context) error { return s.order(ctx, "", supervisor.Strip) }
+
 func (s *Sandbox) order(ctx context.Context, target string, actions ...supervisor.Action) error {
 	for _, action := range actions {
 		if _, err := supervisor.Send(ctx, s.Dir, supervisor.Order{Action: action, Target: target}); err != nil {

@@ -95,6 +95,17 @@ func (s *Sandbox) Until(t testing.TB, namespace, id string, match func(events.Pr
 	return op.Events[i]
 }
 
+// RequireEndedOnce reads an operation's whole record, past the end at which a follower stops.
+func (s *Sandbox) RequireEndedOnce(t testing.TB, namespace, id string) {
+	t.Helper()
+	op, err := s.Operations(t).Get(t.Context(), namespace, id)
+	require.NoError(t, err)
+	for i, p := range op.Events {
+		require.Equal(t, i+1, p.Number)
+		require.Equal(t, i == len(op.Events)-1, p.Kind.Ends(), "event %d is %s", p.Number, p.Kind)
+	}
+}
+
 // AtStep matches a step of any member, for Until.
 func AtStep(name events.StepName) func(events.Progress) bool {
 	return func(p events.Progress) bool { return p.Step != nil && p.Step.Name == name }

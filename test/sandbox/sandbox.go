@@ -35,8 +35,9 @@ var NoServices = []string{}
 const (
 	// Demo is the namespace that always exists, and holds Options.Examples.
 	Demo = supervisor.DemoNamespace
-	// NATS names the bus in Kill, Restart and their like.
-	NATS = supervisor.Bus
+	// NATS and APIServer are for Kill, Restart and their like.
+	NATS      = supervisor.Bus
+	APIServer = supervisor.APIServer
 )
 
 // A Sandbox is a running sandbox. It is safe for concurrent use.

@@ -46,6 +46,9 @@ func (s *Sandbox) ApplyExample(ctx context.Context, namespace, name string, edit
 	if err := s.loadImages(ctx, example); err != nil {
 		return err
 	}
+	if s.NATSCert == "" {
+		example.UseBus(s.NATSURL)
+	}
 	objects := example.Objects
 	for _, edit := range edits {
 		objects = slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool { return !edit(object) })

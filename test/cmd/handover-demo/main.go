@@ -1,4 +1,4 @@
-// Command handover-demo shrinks a live JetStream cluster in a sandbox, and shows that nothing was lost.
+// Command handover-demo shrinks a live JetStream cluster in a sandbox, retires a busy node, and shows that nothing was lost.
 package main
 
 import (
@@ -61,20 +61,26 @@ func run(ctx context.Context) (err error) {
 
 	bounded, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return shrink(bounded, s)
+	return tell(bounded, s)
 }
 
-func shrink(ctx context.Context, s *sandbox.Sandbox) error {
+func tell(ctx context.Context, s *sandbox.Sandbox) error {
 	heading(fmt.Sprintf("Loading %d messages: three streams with three copies, and two whose only copy is on store-3 or store-4", messages))
 	load, err := streamload.New(ctx, s, sandbox.Demo, messages)
 	if err != nil {
 		return err
 	}
 	defer load.Close()
+	if err := shrink(ctx, s, load); err != nil {
+		return err
+	}
+	return retire(ctx, s, load)
+}
 
+func shrink(ctx context.Context, s *sandbox.Sandbox, load *streamload.Load) error {
 	heading("Shrinking to three servers, while a writer keeps publishing to every stream")
 	stopWriting := load.KeepWriting(ctx)
-	err = show(ctx, s, "handover", "scale", "store", "--replicas", "3", "-n", sandbox.Demo)
+	err := show(ctx, s, "handover", "scale", "store", "--replicas", "3", "-n", sandbox.Demo)
 	live := stopWriting()
 	if err != nil {
 		return err
@@ -82,7 +88,10 @@ func shrink(ctx context.Context, s *sandbox.Sandbox) error {
 	if err := show(ctx, s, "kubectl", "get", "datacluster,pods,pvc", "-n", sandbox.Demo); err != nil {
 		return err
 	}
+	return readBack(ctx, load, live, "shrink")
+}
 
+func readBack(ctx context.Context, load *streamload.Load, live int, operation string) error {
 	heading("Reading back every acknowledged message")
 	counts, err := load.Verify(ctx)
 	var acknowledged, found int
@@ -93,7 +102,7 @@ func shrink(ctx context.Context, s *sandbox.Sandbox) error {
 		acknowledged, found = acknowledged+count.Acknowledged, found+count.Found
 	}
 	err = errors.Join(err, table.Flush())
-	fmt.Printf("\n%d acknowledged (%d of them during the shrink), %d read back, %d lost\n", acknowledged, live, found, acknowledged-found)
+	fmt.Printf("\n%d acknowledged (%d of them during the %s), %d read back, %d lost\n", acknowledged, live, operation, found, acknowledged-found)
 	return err
 }
 

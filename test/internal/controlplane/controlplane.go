@@ -111,6 +111,16 @@ func (c *ControlPlane) Stop() {
 	}
 }
 
+// Kubernetes returns all processes but etcd, for a test to kill and start again.
+func (c *ControlPlane) Kubernetes() []*process.Daemon { return c.daemons[1:] }
+
+// StopControllers leaves only etcd and the API server.
+func (c *ControlPlane) StopControllers() {
+	for _, daemon := range c.daemons[2:] {
+		daemon.Kill()
+	}
+}
+
 // URL returns the API server's address.
 func (c *ControlPlane) URL() string { return "https://" + c.options.Address.String() }
 

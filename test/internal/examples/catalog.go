@@ -10,5 +10,7 @@ var needs = map[string][]programs.Source{
 	"valkey":       {programs.Valkey},
 	"http":         {programs.Main{Command: "blobs", Dir: "deploy/examples/http/blobs"}},
 	"fleet":        {programs.Main{Command: "arena", Dir: "deploy/examples/fleet/arena"}},
+	"partitions":   {programs.Main{Command: "kv", Dir: "deploy/examples/partitions/kv"}},
+	"yurt":         {programs.YurtHub},
 	"yugabyte":     {programs.Main{Command: "yugabyte-simulator", Dir: "test/cmd/yugabyte-simulator"}},
 }

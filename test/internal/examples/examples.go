@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/handover-dev/handover/deploy/examples"
+	yurtv1alpha1 "github.com/handover-dev/handover/shared/api/openyurt/v1alpha1"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 	"github.com/handover-dev/handover/test/internal/manifests"
 	"github.com/handover-dev/handover/test/internal/programs"
@@ -43,17 +44,18 @@ func Load(name string) (Example, error) {
 }
 
 // Await waits until the StatefulSets and Deployments among applied objects have all their
-// pods ready. If Handover is running, it also waits for the DataClusters and Fleets to be Ready.
+// pods ready. If Handover is running, it also waits for the DataClusters, Fleets and YurtCluster to be Ready.
 func Await(ctx context.Context, kube client.Client, objects []*unstructured.Unstructured, handoverRuns bool) error {
 	checks := map[string]func(context.Context, client.Client, client.ObjectKey) error{
 		"StatefulSet": statefulSetReady,
 		"Deployment":  deploymentReady,
 		"DataCluster": dataClusterReady,
 		"Fleet":       fleetReady,
+		"YurtCluster": yurtClusterReady,
 	}
 	kinds := []string{"StatefulSet", "Deployment"} // first, because they explain a DataCluster that is not Ready
 	if handoverRuns {
-		kinds = append(kinds, "DataCluster", "Fleet")
+		kinds = append(kinds, "DataCluster", "Fleet", "YurtCluster")
 	}
 	for _, kind := range kinds {
 		for _, object := range objects {
@@ -119,6 +121,14 @@ func fleetReady(ctx context.Context, kube client.Client, key client.ObjectKey) e
 		return fmt.Errorf("%w%s", err, trouble(ctx, kube, key.Namespace))
 	}
 	return nil
+}
+
+func yurtClusterReady(ctx context.Context, kube client.Client, key client.ObjectKey) error {
+	var cluster yurtv1alpha1.YurtCluster
+	if err := kube.Get(ctx, client.ObjectKey{Name: key.Name}, &cluster); err != nil {
+		return err
+	}
+	return isReady(cluster.Status.Conditions)
 }
 
 // trouble quotes a container that says why it is not running.

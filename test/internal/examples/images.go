@@ -27,6 +27,11 @@ func (e Example) LoadImages(ctx context.Context, cluster realnodes.Cluster) erro
 
 func (e Example) images() (tags []string) {
 	for _, object := range e.Objects {
+		if object.GetKind() == "YurtCluster" {
+			repository, _, _ := unstructured.NestedString(object.Object, "spec", "imageRepository")
+			version, _, _ := unstructured.NestedString(object.Object, "spec", "yurtVersion")
+			tags = append(tags, repository+"/yurthub:"+version)
+		}
 		podSpec := []string{"spec", "template", "spec"}
 		if object.GetKind() == "Pod" {
 			podSpec = []string{"spec"}

@@ -3,7 +3,9 @@ package localnodes
 import (
 	"context"
 	"fmt"
+	"os"
 	"path"
+	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/handover-dev/handover/test/internal/process"
+	"github.com/handover-dev/handover/test/internal/wait"
 )
 
 // A kubelet backs off from ten seconds to five minutes; tests cannot wait that long.
@@ -19,6 +22,8 @@ const (
 	firstBackOff = 100 * time.Millisecond
 	maxBackOff   = 10 * time.Second
 )
+
+const maxTerminationMessage = 4096
 
 // A container runs one container's command, as often as its restart policy asks.
 type container struct {
@@ -88,7 +93,7 @@ func (c *container) run(alive, wanted context.Context) (succeeded bool) {
 			if wanted.Err() == nil {
 				c.pod.change(func() { c.status.State = waiting("CreateContainerConfigError", err.Error()) })
 			}
-			sleep(wanted, min(backOff, time.Second))
+			wait.Sleep(wanted, min(backOff, time.Second))
 			continue
 		}
 		c.attend(alive, wanted, around, running)
@@ -104,13 +109,17 @@ func (c *container) run(alive, wanted context.Context) (succeeded bool) {
 			c.status.LastTerminationState = c.status.State
 			c.status.State = waiting("CrashLoopBackOff", fmt.Sprintf("exited with status %d; see %s", end.ExitCode, c.pod.nodes.Owner.LogPath(c.logName())))
 		})
-		sleep(wanted, backOff)
+		wait.Sleep(wanted, backOff)
 	}
 	return false
 }
 
 func (c *container) logName() string {
 	return path.Join("pods", c.pod.spec.Namespace, c.pod.spec.Name, c.spec.Name)
+}
+
+func (c *container) messagePath() string {
+	return filepath.Join(c.pod.dir, "containers", c.spec.Name, "termination-log")
 }
 
 func (c *container) start(ctx context.Context) (*surroundings, *process.Process, error) {
@@ -171,6 +180,11 @@ func (c *container) recordEnd(ended *process.Process) *corev1.ContainerStateTerm
 	if end.ExitCode != 0 {
 		end.Reason = "Error"
 	}
+	message, _ := os.ReadFile(c.messagePath()) // the container may have removed it
+	if len(message) == 0 && end.ExitCode != 0 && c.spec.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
+		message = []byte(process.Tail(c.pod.nodes.Owner.LogPath(c.logName()), 80))
+	}
+	end.Message = string(message[max(0, len(message)-maxTerminationMessage):])
 	c.pod.change(func() {
 		end.StartedAt, end.ContainerID = c.status.State.Running.StartedAt, c.status.ContainerID
 		c.process = nil

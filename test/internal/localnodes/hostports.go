@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/handover-dev/handover/test/internal/wait"
 )
 
 const maxDatagram = 64 << 10
@@ -33,7 +35,7 @@ func (p *pod) leadHostPorts(ctx context.Context) {
 					if err := relay(ctx, from, to); !reported && ctx.Err() == nil {
 						p.nodes.Log.Warn().Err(err).Str("pod", p.spec.Namespace+"/"+p.spec.Name).Msg("cannot serve a host port")
 					}
-					sleep(ctx, retryPause)
+					wait.Sleep(ctx, retryPause)
 				}
 			})
 		}

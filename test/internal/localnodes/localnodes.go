@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/rs/zerolog"
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +19,8 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/handover-dev/handover/test/internal/hostfolder"
+	"github.com/handover-dev/handover/test/internal/pki"
 	"github.com/handover-dev/handover/test/internal/process"
 	"github.com/handover-dev/handover/test/internal/provisioner"
 )
@@ -38,6 +39,8 @@ type Options struct {
 	// Path is the pods' PATH.
 	Path string
 	Log  zerolog.Logger
+	// WriteKubeconfig, if set, has each node's folder laid out as a host that can be converted: see package hostfolder.
+	WriteKubeconfig func(path string, id pki.Identity) error
 }
 
 // Nodes are node-1 to node-<Count>.
@@ -85,6 +88,9 @@ func (n *Nodes) start(ctx, life context.Context) error {
 			return err
 		}
 	}
+	if err := n.startHosts(life); err != nil {
+		return err
+	}
 	stopProvisioner, err := provisioner.Start(ctx, provisioner.Options{Client: n.Client, Storage: n.disks, Log: n.Log})
 	if err != nil {
 		return err
@@ -107,6 +113,20 @@ func (n *Nodes) start(ctx, life context.Context) error {
 	n.informers.WaitForCacheSync(ctx.Done())
 	n.running.Go(func() { n.heartbeat(life) })
 	return ctx.Err()
+}
+
+func (n *Nodes) startHosts(life context.Context) error {
+	if n.WriteKubeconfig == nil {
+		return nil
+	}
+	for name, address := range n.hosts {
+		wait, err := hostfolder.Start(life, hostfolder.Options{Owner: n.Owner, Node: name, Address: address, Path: n.Path, WriteKubeconfig: n.WriteKubeconfig})
+		if err != nil {
+			return fmt.Errorf("making the host folder of %s: %w", name, err)
+		}
+		n.running.Go(wait)
+	}
+	return nil
 }
 
 // Stop kills every pod, as a power cut would.
@@ -193,15 +213,5 @@ func (f flag) raise() {
 	select {
 	case f <- struct{}{}:
 	default:
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return ctx.Err() == nil
 	}
 }

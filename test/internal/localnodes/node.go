@@ -81,7 +81,7 @@ func (n *Nodes) heartbeat(ctx context.Context) {
 				n.Log.Warn().Err(err).Str("node", name).Msg("missed a heartbeat")
 			}
 		}
-		if !sleep(ctx, heartbeatInterval) {
+		if !wait.Sleep(ctx, heartbeatInterval) {
 			return
 		}
 	}

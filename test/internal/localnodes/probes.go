@@ -15,6 +15,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/handover-dev/handover/test/internal/wait"
 )
 
 // firstProbePause doubles up to the probe's period, so that a quick starter is seen quickly.
@@ -64,7 +66,7 @@ func (s *surroundings) follow(ctx context.Context, probe *corev1.Probe, verdict 
 	period := seconds(probe.PeriodSeconds)
 	pause := firstProbePause
 	var against int32 // results in a row that contradict the verdict
-	for awake := sleep(ctx, seconds(probe.InitialDelaySeconds)); awake; awake = sleep(ctx, pause) {
+	for awake := wait.Sleep(ctx, seconds(probe.InitialDelaySeconds)); awake; awake = wait.Sleep(ctx, pause) {
 		passed := s.try(ctx, probe) == nil
 		if against++; passed == verdict {
 			against = 0
@@ -99,7 +101,7 @@ func (s *surroundings) hook(ctx context.Context, action *corev1.LifecycleHandler
 		}
 		return conn.Close()
 	case action.Sleep != nil:
-		sleep(ctx, seconds(action.Sleep.Seconds))
+		wait.Sleep(ctx, seconds(action.Sleep.Seconds))
 		return nil
 	default:
 		return errors.ErrUnsupported

@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/handover-dev/handover/test/internal/hostfolder"
 	"github.com/handover-dev/handover/test/internal/process"
 )
 
@@ -42,11 +43,18 @@ func (c *container) prepare(ctx context.Context) (*surroundings, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := os.WriteFile(c.messagePath(), nil, 0o644); err != nil {
+		return nil, err
+	}
+	rewriter.mounts[cmp.Or(c.spec.TerminationMessagePath, corev1.TerminationMessagePathDefault)] = c.messagePath()
 	s := &surroundings{container: c, rewriter: rewriter, variables: map[string]string{}, dir: home}
 	if dir, mounted := rewriter.hostPath(c.spec.WorkingDir); mounted {
 		s.dir = dir
 	}
 	s.env = []string{"HOME=" + home, "HOSTNAME=" + cmp.Or(c.pod.spec.Spec.Hostname, c.pod.spec.Name), "PATH=" + c.pod.nodes.Path}
+	if c.pod.spec.Spec.HostPID {
+		s.env = append(s.env, hostfolder.AddressVariable+"="+c.pod.nodes.hosts[c.pod.spec.Spec.NodeName].String())
+	}
 	return s, s.loadEnv(ctx)
 }
 

@@ -12,6 +12,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/handover-dev/handover/test/internal/hostfolder"
 )
 
 // mountVolumes makes the folders behind a container's mounts, brings their
@@ -59,7 +61,7 @@ func (p *pod) folder(ctx context.Context, volume corev1.Volume) (string, error) 
 	case volume.EmptyDir != nil:
 		return filepath.Join(p.dir, "volumes", volume.Name), nil
 	case volume.HostPath != nil:
-		return filepath.Join(p.nodes.Owner.Dir, "nodes", p.spec.Spec.NodeName, path.Clean("/"+volume.HostPath.Path)), nil
+		return filepath.Join(hostfolder.Root(p.nodes.Owner.Dir, p.spec.Spec.NodeName), path.Clean("/"+volume.HostPath.Path)), nil
 	case volume.PersistentVolumeClaim != nil:
 		return p.claimedFolder(ctx, volume.PersistentVolumeClaim.ClaimName)
 	case volume.Ephemeral != nil:

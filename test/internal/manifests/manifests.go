@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/handover-dev/handover/deploy"
+	yurtv1alpha1 "github.com/handover-dev/handover/shared/api/openyurt/v1alpha1"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 	"github.com/handover-dev/handover/test/internal/wait"
 )
@@ -29,7 +30,7 @@ import (
 // NewClient returns an uncached client that knows Kubernetes' types and Handover's.
 func NewClient(config *rest.Config) (client.WithWatch, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), yurtv1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
@@ -100,6 +101,11 @@ func InstallCRDs(ctx context.Context, kube client.Client) error {
 	if err != nil {
 		return err
 	}
+	optional, err := Parse(deploy.YurtClusterCRD)
+	if err != nil {
+		return err
+	}
+	crds = append(crds, optional...)
 	if err := Apply(ctx, kube, "", crds); err != nil {
 		return err
 	}

@@ -55,6 +55,9 @@ var (
 	// DockerCompose is for the test of the playground.
 	DockerCompose = Package{Name: "docker-compose", Version: "5.5.1", Commands: []string{"docker-compose"}, Conda: []string{"docker-compose"}}
 
+	// YurtHub stands in for OpenYurt's hub.
+	YurtHub = Main{Command: "yurthub", Dir: "test/cmd/yurthub-stand-in"}
+
 	// Handover is the product, as it stands in the checkout.
 	Handover = Main{Command: "handover", Dir: "services/cmd/handover"}
 )

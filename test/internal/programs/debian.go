@@ -18,6 +18,16 @@ type DebianRoot struct {
 	Packages []string
 }
 
+// Promtool returns the path of Prometheus' checker, from PATH or else from Debian: conda-forge's package lacks it.
+// It is optional: see ErrNotAvailable.
+func Promtool(ctx context.Context) (string, error) {
+	if path, err := exec.LookPath("promtool"); err == nil {
+		return path, nil
+	}
+	root, err := DebianRoot{Name: "prometheus", Packages: []string{"prometheus"}}.Unpack(ctx)
+	return filepath.Join(root, "usr", "bin", "promtool"), err
+}
+
 // Unpack returns the root's folder in the cache. Callers must not write to it.
 func (r DebianRoot) Unpack(ctx context.Context) (string, error) {
 	name := fmt.Sprintf("%s-%.4x", r.Name, sha256.Sum256([]byte(strings.Join(r.Packages, " "))))

@@ -1,10 +1,11 @@
-// Package provisioner serves a test cluster's default StorageClass: it makes a
+// Package provisioner serves a test cluster's two StorageClasses: it makes a
 // volume for each claim, and deletes the data when the volume is deleted.
 package provisioner
 
 import (
 	"context"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -21,12 +22,18 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+// The StorageClasses. They differ only in name, and in which is the default.
 const (
-	storageClass = "standard"
+	DefaultClass = "standard"
+	OtherClass   = "fast"
+)
+
+const (
 	// provisionerName is also the finalizer that keeps a volume until its data is gone.
 	provisionerName = "sandbox.handover.dev/folder"
 	provisionedBy   = "pv.kubernetes.io/provisioned-by"
 	selectedNode    = "volume.kubernetes.io/selected-node"
+	isDefault       = "storageclass.kubernetes.io/is-default-class"
 	retryPause      = time.Second
 )
 
@@ -53,17 +60,19 @@ type provisioner struct {
 	queue   workqueue.TypedDelayingInterface[cache.ObjectName] // claims, and volumes with no namespace
 }
 
-// Start makes the StorageClass and serves it until stop is called; ctx only bounds the start.
+// Start makes the StorageClasses and serves them until stop is called; ctx only bounds the start.
 func Start(ctx context.Context, options Options) (stop func(), err error) {
-	class := &storagev1.StorageClass{
-		ObjectMeta:  metav1.ObjectMeta{Name: storageClass, Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}},
-		Provisioner: provisionerName,
-	}
-	if options.NodeLocal {
-		class.VolumeBindingMode = new(storagev1.VolumeBindingWaitForFirstConsumer)
-	}
-	if _, err := options.Client.StorageV1().StorageClasses().Create(ctx, class, metav1.CreateOptions{}); err != nil {
-		return nil, err
+	for _, name := range []string{DefaultClass, OtherClass} {
+		class := &storagev1.StorageClass{
+			ObjectMeta:  metav1.ObjectMeta{Name: name, Annotations: map[string]string{isDefault: strconv.FormatBool(name == DefaultClass)}},
+			Provisioner: provisionerName,
+		}
+		if options.NodeLocal {
+			class.VolumeBindingMode = new(storagev1.VolumeBindingWaitForFirstConsumer)
+		}
+		if _, err := options.Client.StorageV1().StorageClasses().Create(ctx, class, metav1.CreateOptions{}); err != nil {
+			return nil, err
+		}
 	}
 
 	factory := informers.NewSharedInformerFactory(options.Client, 0)
@@ -111,13 +120,17 @@ func (p *provisioner) run(ctx context.Context) {
 
 func (p *provisioner) provision(ctx context.Context, name cache.ObjectName) error {
 	claim, err := p.claims.PersistentVolumeClaims(name.Namespace).Get(name.Name)
-	if err != nil || claim.Spec.VolumeName != "" || claim.DeletionTimestamp != nil || ptr.Deref(claim.Spec.StorageClassName, "") != storageClass {
+	if err != nil || claim.Spec.VolumeName != "" || claim.DeletionTimestamp != nil {
 		return err
+	}
+	class := ptr.Deref(claim.Spec.StorageClassName, "")
+	if class != DefaultClass && class != OtherClass {
+		return nil
 	}
 	volume := &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: "pvc-" + string(claim.UID), Annotations: map[string]string{provisionedBy: provisionerName}, Finalizers: []string{provisionerName}},
 		Spec: corev1.PersistentVolumeSpec{
-			StorageClassName:              storageClass,
+			StorageClassName:              class,
 			Capacity:                      claim.Spec.Resources.Requests,
 			AccessModes:                   claim.Spec.AccessModes,
 			ClaimRef:                      &corev1.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},

@@ -17,13 +17,17 @@ import (
 )
 
 // Services are those that `handover run` knows.
-var Services = []string{"watcher", "planner", "blacklist-syncer", "availability-tracker", "allocator"}
+var Services = []string{"watcher", "planner", "blacklist-syncer", "availability-tracker", "allocator", "swap-coordinator", "node-converter"}
 
 // PeerNamespaces may hold the zones of one data system.
 const PeerNamespaces = "zone-a,zone-b,zone-c"
 
-// Bus names the NATS servers where a service could be named.
-const Bus = "nats"
+// These can be named wherever a service can.
+const (
+	Bus = "nats"
+	// APIServer takes the controller manager and the scheduler with it. In a cluster they end when they cannot renew their leases.
+	APIServer = "kube-apiserver"
+)
 
 const (
 	// Replica n of a server listens on its base port plus n.
@@ -69,10 +73,9 @@ func (s *Supervisor) startBus(program string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	var urls, routes []string
+	var urls []string
 	for n := 1; n <= s.options.NATSServers; n++ {
 		urls = append(urls, "nats://"+s.address(busClientPorts+n))
-		routes = append(routes, strconv.Quote("nats://"+s.address(busRoutePorts+n)))
 	}
 	s.info.NATSURL = strings.Join(urls, ",")
 
@@ -82,8 +85,12 @@ func (s *Supervisor) startBus(program string) error {
 		config := fmt.Sprintf("server_name: %q\nlisten: %q\nhttp: %q\njetstream {store_dir: %q, sync_interval: always}\n",
 			c.Name, s.address(busClientPorts+n), s.address(busMonitorPorts+n), c.store)
 		if s.options.NATSServers > 1 {
-			config += fmt.Sprintf("cluster {name: handover, listen: %[1]q, advertise: %[1]q, routes: [%[2]s]}\n",
-				s.address(busRoutePorts+n), strings.Join(routes, ", "))
+			routes, advertising, err := s.routesOf(n)
+			if err != nil {
+				return err
+			}
+			config += fmt.Sprintf("cluster {name: handover, listen: %q, %s, routes: [\"nats://%s\"]}\n",
+				s.address(busRoutePorts+n), advertising, strings.Join(routes, `", "nats://`))
 		}
 		if err := os.WriteFile(c.store+".conf", []byte(config), 0o644); err != nil {
 			return err
@@ -100,8 +107,10 @@ func (s *Supervisor) startServices(ctx context.Context, program string) error {
 		for n := 1; n <= s.options.Replicas; n++ {
 			port := servicePorts + 100*slices.Index(Services, service) + n
 			args := []string{"run", service, "--listen", s.address(port), "--own-namespace", Release}
+			c, kubeconfig := s.newComponent(service, n, port), s.info.Kubeconfig
 			if service == "planner" {
-				args = append(args, "--stream-replicas", strconv.Itoa(s.options.NATSServers), "--kubeconfig", s.plannerKubeconfig())
+				kubeconfig = s.plannerKubeconfig()
+				args = append(args, "--stream-replicas", strconv.Itoa(s.options.NATSServers), "--kubeconfig", kubeconfig)
 			}
 			if service == "watcher" {
 				args = append(append(args, "--planner-user", plannerUser), s.webhookFlags(guard, n)...)
@@ -109,14 +118,27 @@ func (s *Supervisor) startServices(ctx context.Context, program string) error {
 			if service == "availability-tracker" {
 				args = append(args, s.webhookFlags(evictions, n)...)
 			}
+			if service == "swap-coordinator" {
+				args = append(args, s.webhookFlags(replacements, n)...)
+			}
+			if service == "node-converter" {
+				args = append(args, "--job-image", "handover:"+imageTag)
+			}
 			if service == "blacklist-syncer" {
 				args = append(args, "--peer-namespaces", PeerNamespaces)
 			}
 			if service == "allocator" {
 				args = append(args, s.doorFlags(n)...)
 			}
-			spec := process.Spec{Path: program, Args: append(args, s.options.Flags[service]...), Env: s.info.Environ(s.options.Dir)}
-			if err := s.launch(s.newComponent(service, n, port), s.options.Replicas, spec, "/readyz"); err != nil {
+			if s.options.Detour != nil {
+				flags, err := s.detourFlags(c, n, kubeconfig)
+				if err != nil {
+					return err
+				}
+				args = append(args, flags...)
+			}
+			spec := process.Spec{Path: program, Args: append(args, s.options.Flags[service]...), Env: append(s.info.Environ(s.options.Dir), s.options.Env...)}
+			if err := s.launch(c, s.options.Replicas, spec, "/readyz"); err != nil {
 				return err
 			}
 		}
@@ -171,6 +193,13 @@ func (s *Supervisor) act(ctx context.Context, order Order) error {
 func (s *Supervisor) find(target string) ([]component, error) {
 	if s.options.RealNodes && len(s.options.Services) > 0 {
 		return nil, fmt.Errorf("on real nodes Handover runs in pods; use `kubectl -n %s delete pod -l app.kubernetes.io/component=%s`", Release, target)
+	}
+	if target == APIServer && s.plane != nil {
+		var all []component
+		for _, daemon := range s.plane.Kubernetes() {
+			all = append(all, component{daemon: daemon})
+		}
+		return all, nil
 	}
 	if len(s.components) == 0 {
 		return nil, fmt.Errorf("this sandbox runs no %q, nor any other service or bus", target)

@@ -34,6 +34,7 @@ const (
 
 	SignalPod Action = "signal-pod" // the target is <namespace>/<name>
 	Describe  Action = "describe"   // nothing but the answer
+	Strip     Action = "strip"      // stop the nodes, the scheduler and the controller manager for good
 	shutDown  Action = "shut-down"
 )
 
@@ -138,6 +139,10 @@ func (s *Supervisor) obey(r *http.Request) (Info, error) {
 	case !s.ready.Load():
 		return Info{}, errors.New("the sandbox is still starting")
 	case order.Action == Describe:
+		return s.info, nil
+	case order.Action == Strip && !s.options.RealNodes:
+		s.plane.StopControllers()
+		s.nodes.Stop()
 		return s.info, nil
 	case order.Action == SignalPod:
 		namespace, name, _ := strings.Cut(order.Target, "/")

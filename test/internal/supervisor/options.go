@@ -31,8 +31,12 @@ type Options struct {
 	Services []string
 	Replicas int    // of each service; default 1
 	Handover string // the binary's path; by default it is built from the checkout
-	// Flags are further flags, by service. Real nodes ignore them.
+	// Flags are further flags, by service or for kube-controller-manager. Real nodes ignore them.
 	Flags map[string][]string
+	// Env has further variables for the services, as NAME=value. Real nodes ignore them too.
+	Env []string
+	// Detour, if set, carries all that the services say to NATS and Kubernetes. Real nodes ignore it.
+	Detour Detour
 
 	// These two are for a sandbox in a container, whose neighbours are not on its loopback.
 	NATSURL string     // a bus to use instead of starting one

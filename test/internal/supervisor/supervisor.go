@@ -45,6 +45,7 @@ type Supervisor struct {
 	host    netip.Addr // of everything but nodes and pods
 
 	ready      atomic.Bool // the fields below are complete
+	plane      *controlplane.ControlPlane
 	nodes      *localnodes.Nodes
 	components []component
 	info       Info
@@ -153,13 +154,17 @@ func (s *Supervisor) startCluster(ctx context.Context, network netip.Prefix) (cl
 		Address:     netip.AddrPortFrom(s.host, apiServerPort),
 		BindAddress: s.options.APIBind,
 		// The API server refuses loopback addresses in endpoints, so these could only fail.
-		ControllerManagerFlags: []string{"--controllers=*,-endpoints-controller,-endpointslice-controller,-endpointslice-mirroring-controller"},
+		ControllerManagerFlags: append([]string{
+			"--controllers=*,-endpoints-controller,-endpointslice-controller,-endpointslice-mirroring-controller",
+			"--cluster-signing-cert-file=" + filepath.Join(s.options.Dir, "pki", "ca.crt"),
+			"--cluster-signing-key-file=" + filepath.Join(s.options.Dir, "pki", "ca.key"),
+		}, s.options.Flags["kube-controller-manager"]...),
 	})
 	if err != nil {
 		return nil, err
 	}
 	s.onStop(plane.Stop)
-	s.info.Kubeconfig = plane.Kubeconfig
+	s.plane, s.info.Kubeconfig = plane, plane.Kubeconfig
 
 	logFile, err := s.owner.OpenLog(LogName)
 	if err != nil {
@@ -169,7 +174,7 @@ func (s *Supervisor) startCluster(ctx context.Context, network netip.Prefix) (cl
 	log := zerolog.New(logFile).Level(zerolog.InfoLevel).With().Timestamp().Logger()
 	ctx = klog.NewContext(ctx, zerologr.New(&log))
 	s.nodes, err = localnodes.Start(ctx, localnodes.Options{
-		Client: plane.Client, Owner: s.owner, Count: s.options.Nodes, Network: network, Log: log,
+		Client: plane.Client, Owner: s.owner, Count: s.options.Nodes, Network: network, Log: log, WriteKubeconfig: plane.WriteKubeconfig,
 		Path: strings.Join([]string{BinDir(s.options.Dir), os.Getenv("PATH")}, string(filepath.ListSeparator)),
 	})
 	if err != nil {

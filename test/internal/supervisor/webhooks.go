@@ -24,8 +24,9 @@ type webhook struct {
 }
 
 var (
-	guard     = webhook{"handover-guard", "--webhook-", 19900}
-	evictions = webhook{"handover-evictions", "--eviction-webhook-", 19800}
+	guard        = webhook{"handover-guard", "--webhook-", 19900}
+	evictions    = webhook{"handover-evictions", "--eviction-webhook-", 19800}
+	replacements = webhook{"handover-replacements", "--replacement-webhook-", 19700}
 )
 
 // prepareWebhooks does for them what the chart does on a real cluster.
@@ -35,13 +36,15 @@ func (s *Supervisor) prepareWebhooks(ctx context.Context, plane *controlplane.Co
 		return err
 	}
 	api := plane.Client.AdmissionregistrationV1()
-	if _, err := api.MutatingWebhookConfigurations().Create(ctx, &registrationv1.MutatingWebhookConfiguration{ObjectMeta: guard.meta()}, metav1.CreateOptions{}); err != nil {
-		return err
+	for _, w := range []webhook{guard, replacements} {
+		if _, err := api.MutatingWebhookConfigurations().Create(ctx, &registrationv1.MutatingWebhookConfiguration{ObjectMeta: w.meta()}, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+		if err := s.standInForService(w.port); err != nil {
+			return err
+		}
 	}
 	if _, err := api.ValidatingWebhookConfigurations().Create(ctx, &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: evictions.meta()}, metav1.CreateOptions{}); err != nil {
-		return err
-	}
-	if err := s.standInForService(guard.port); err != nil {
 		return err
 	}
 	return s.standInForService(evictions.port)

@@ -46,6 +46,15 @@ func For(ctx context.Context, what string, check Check) error {
 	}
 }
 
+// Sleep reports whether the time passed before ctx ended. It is for a stand-in's own pace: a test waits with [For].
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
+
 // direct ignores proxy settings, which would send local traffic elsewhere.
 var direct = &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
 

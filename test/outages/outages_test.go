@@ -1,0 +1,209 @@
+//go:build faults
+
+package outages
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/handover-dev/handover/test/internal/tap"
+	"github.com/handover-dev/handover/test/internal/wait"
+	"github.com/handover-dev/handover/test/sandbox"
+)
+
+// An outage begins while a scenario's midway write is on its way. What it returns lets it last, and ends it.
+type outage func(ctx context.Context, m *moment) (last func() error, _ error)
+
+// moment is what an outage knows.
+type moment struct {
+	tap.Write
+	// holding, if an outage sets it, keeps the write back until the outage is over.
+	holding bool
+	// overtaken is set once another replica has written to the same subject, and done once the user has all that they asked for.
+	overtaken, done atomic.Bool
+}
+
+// until lets an outage last until it has bitten, or the user has got by in spite of it.
+func (m *moment) until(ctx context.Context, what string, bitten func() bool) error {
+	return wait.For(ctx, what, func(context.Context) error {
+		if bitten() || m.done.Load() {
+			return nil
+		}
+		return errors.New("not yet")
+	})
+}
+
+func (s stage) endure(t *testing.T, begin outage) {
+	s.play(t, func(t *testing.T, c scenario) func() {
+		var struck atomic.Pointer[moment]
+		var lasting sync.WaitGroup
+		t.Cleanup(lasting.Wait)
+		lasting.Add(1)
+		over := sync.OnceFunc(lasting.Done)
+		t.Cleanup(func() {
+			if struck.CompareAndSwap(nil, &moment{}) {
+				over()
+			}
+		})
+		s.taps.JudgeBy(func(w tap.Write) bool {
+			if m := struck.Load(); m != nil && w.Target == m.Target && w.From != m.From {
+				m.overtaken.Store(true)
+			}
+			m := &moment{Write: w}
+			if !c.midway.MatchString(w.Target+w.Body) || !struck.CompareAndSwap(nil, m) {
+				return true
+			}
+			last, err := begin(t.Context(), m)
+			go func() {
+				defer over()
+				if assert.NoError(t, err) {
+					assert.NoError(t, last())
+				}
+			}()
+			if m.holding {
+				lasting.Wait()
+			}
+			return true
+		})
+		return func() {
+			require.NotNil(t, struck.Load(), "the outage never began")
+			struck.Load().done.Store(true)
+			lasting.Wait()
+		}
+	})
+}
+
+func TestTheAPIServerIsDown(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, sandbox.Options{})
+	s.endure(t, func(ctx context.Context, m *moment) (func() error, error) {
+		enough := s.taps.Unanswered.Load() + 50
+		return func() error {
+			return errors.Join(m.until(ctx, "calls to fail", func() bool { return s.taps.Unanswered.Load() > enough }), s.Start(ctx, sandbox.APIServer))
+		}, s.Kill(ctx, sandbox.APIServer)
+	})
+}
+
+func TestTheAPIServerThrottles(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, sandbox.Options{})
+	s.endure(t, func(ctx context.Context, m *moment) (func() error, error) {
+		enough := s.taps.Throttled.Load() + 50
+		s.taps.Throttle(true)
+		return func() error {
+			defer s.taps.Throttle(false)
+			return m.until(ctx, "calls to be throttled", func() bool { return s.taps.Throttled.Load() > enough })
+		}, nil
+	})
+}
+
+func TestAllJetStreamDataIsWiped(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, sandbox.Options{})
+	s.endure(t, func(ctx context.Context, _ *moment) (func() error, error) {
+		return func() error { return nil }, s.Wipe(ctx, sandbox.NATS)
+	})
+}
+
+// NATS turns JetStream off when a write finds no space, so the way out is to make room and restart it.
+func TestTheBusHasAFullDisk(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, sandbox.Options{})
+	disk := filepath.Join(s.Dir, "nats", "nats-1")
+	require.NoError(t, s.Kill(t.Context(), sandbox.NATS))
+	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=4g"); err != nil {
+		t.Skip("a small disk takes root: ", err)
+	}
+	t.Cleanup(func() { require.NoError(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
+	require.NoError(t, errors.Join(s.Start(t.Context(), sandbox.NATS), s.AwaitReady(t.Context())))
+
+	complaints := func() int {
+		log, _ := os.ReadFile(s.Components[0].Log)
+		return strings.Count(string(log), syscall.ENOSPC.Error())
+	}
+	s.endure(t, func(ctx context.Context, _ *moment) (func() error, error) {
+		var usage syscall.Statfs_t
+		before, err := complaints(), syscall.Statfs(disk, &usage)
+		used := (usage.Blocks - usage.Bfree) * uint64(usage.Bsize)
+		return func() error {
+			full := new(moment).until(ctx, "the disk to be full", func() bool { return complaints() > before })
+			return errors.Join(full, syscall.Mount("", disk, "", syscall.MS_REMOUNT, "size=4g"), s.Restart(ctx, sandbox.NATS))
+		}, errors.Join(err, syscall.Mount("", disk, "", syscall.MS_REMOUNT, fmt.Sprint("size=", used)))
+	})
+}
+
+var redundant = sandbox.Options{NATSServers: 3, Replicas: 2}
+
+// The owner wakes after another has done all that the user asked for, and its write arrives only then.
+func TestAPausedOwnerWakes(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, redundant)
+	s.endure(t, func(ctx context.Context, m *moment) (func() error, error) {
+		m.holding = true
+		return func() error {
+			return errors.Join(m.until(ctx, "the other replica", func() bool { return false }), s.Resume(ctx, m.From))
+		}, s.Pause(ctx, m.From)
+	})
+}
+
+func TestTheNATSLeaderIsLost(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, redundant)
+	conn := s.Bus(t)
+	s.endure(t, func(ctx context.Context, m *moment) (func() error, error) {
+		leader, err := leadFromBeside(ctx, conn, m.From)
+		return func() error {
+			return errors.Join(m.until(ctx, "the other servers", func() bool { return false }), s.Start(ctx, leader))
+		}, errors.Join(err, s.Kill(ctx, leader))
+	})
+}
+
+// The owner stays connected to a server that led every stream, and for a while still thinks so.
+func TestANATSMinorityIsCutOff(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, redundant)
+	conn := s.Bus(t)
+	s.endure(t, func(ctx context.Context, m *moment) (func() error, error) {
+		leader, err := leadFromBeside(ctx, conn, m.From)
+		mend := s.taps.CutOff(leader)
+		return func() error {
+			defer mend()
+			return m.until(ctx, "the majority to take over", m.overtaken.Load)
+		}, err
+	})
+}
+
+// leadFromBeside has the NATS server that a replica is attached to lead every stream, and names it.
+func leadFromBeside(ctx context.Context, conn *nats.Conn, replica string) (server string, _ error) {
+	server = sandbox.NATS + replica[strings.LastIndex(replica, "-"):]
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return server, err
+	}
+	return server, wait.For(ctx, server+" to lead", func(ctx context.Context) (elsewhere error) {
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		streams := js.ListStreams(ctx)
+		for stream := range streams.Info() {
+			if stream.Cluster.Leader != server {
+				_, err := conn.RequestWithContext(ctx, "$JS.API.STREAM.LEADER.STEPDOWN."+stream.Config.Name, fmt.Appendf(nil, `{"placement":{"preferred":%q}}`, server))
+				elsewhere = errors.Join(err, fmt.Errorf("%q leads %s", stream.Cluster.Leader, stream.Config.Name))
+			}
+		}
+		return errors.Join(elsewhere, streams.Err())
+	})
+}
