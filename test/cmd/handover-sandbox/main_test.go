@@ -44,6 +44,13 @@ func expect(t *testing.T, status int, args ...string) string {
 	return string(output)
 }
 
+// install fills the cache, as nothing can be built away from the checkout.
+func install(t *testing.T, more ...programs.Source) programs.Paths {
+	paths, err := programs.Install(t.Context(), append(more, programs.Kubernetes, programs.Etcd, programs.NATSServer)...)
+	require.NoError(t, err)
+	return paths
+}
+
 // newDir has a name that is awkward for a shell, and too long for a socket.
 func newDir(t *testing.T) string {
 	dir := filepath.Join(t.TempDir(), "it's a "+strings.Repeat("long ", 20)+"name")
@@ -59,8 +66,7 @@ func ignoreNotRunning(err error) error {
 }
 
 func TestUpRestartDown(t *testing.T) {
-	paths, err := programs.Handover.Install(t.Context())
-	require.NoError(t, err)
+	paths := install(t, programs.Handover)
 	t.Setenv("PATH", filepath.Dir(paths["handover"])+":"+os.Getenv("PATH"))
 	dir := newDir(t)
 
@@ -104,6 +110,7 @@ func TestUpRestartDown(t *testing.T) {
 }
 
 func TestDownCleansUpAfterAKilledSupervisor(t *testing.T) {
+	install(t)
 	dir := newDir(t)
 	expect(t, 0, "up", "--dir", dir, "--services=none", "--nodes=1")
 	running, err := sandbox.Attach(t.Context(), dir)
