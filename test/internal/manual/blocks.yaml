@@ -88,6 +88,23 @@ docs/cli.md:
     after: kubectl handover version; complete -p handover
     prints: (?s)handover \S+\n.*__start_handover
 
+docs/drivers/partitions.md:
+  - {starts: go test, needs: &quiet a quiet machine for a long time}
+
+docs/drivers/valkey.md:
+  - {starts: make bench, needs: *quiet}
+  - {starts: go test, runBy: make test}
+
+docs/drivers/yugabyte.md:
+  - {starts: handover run, needs: a namespace for each zone; make test runs a syncer with such peers}
+  - starts: kubectl annotate
+    examples: [yugabyte]
+    after: kubectl wait --timeout=3m pod/yb-tserver-4 --for='jsonpath={.metadata.annotations.yb\.com/synced}'
+    prints: pod/yb-tserver-4 condition met
+  - starts: handover get members
+    examples: [yugabyte]
+    prints: (?s)yb-tserver-4.*\(dry run\)
+
 docs/events.md:
   - starts: nats pub
     examples: [jetstream]
@@ -106,7 +123,7 @@ docs/fleets.md:
   - starts: kubectl wait fleet/arena
     examples: [fleet]
     prints: (?s)"outcome".."allocated".*Allocated
-  - {starts: make bench-allocator, needs: &quiet a quiet machine for a long time}
+  - {starts: make bench-allocator, needs: *quiet}
 
 docs/guard.md:
   - starts: kubectl scale statefulset
@@ -159,6 +176,11 @@ docs/operating.md:
       until handover get dead-letters 1 >/dev/null; do sleep 1; done
     prints: (?s)is no operation id.*\(dry run\).*resent-1-.*succeeded.*dead letter 1 discarded
   - {starts: handover doctor, examples: [jetstream], prints: ' 0 failed'}
+
+docs/partitions-protocol.md:
+  - starts: nats request
+    examples: [partitions]
+    prints: '"leader":'
 
 docs/playground.md:
   - {starts: docker compose up, needs: &docker a Docker engine; make test-packaging tests the compose file on one}

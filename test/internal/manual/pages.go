@@ -75,6 +75,8 @@ func Parse(path string, source []byte) Page {
 			page.Links = append(page.Links, here(string(node.Destination)))
 		case *ast.CodeSpan:
 			page.Spans = append(page.Spans, here(strings.ReplaceAll(textOf(node, source), "\n", " ")))
+		case *ast.CodeBlock: // With no language to say otherwise, it may be commands.
+			page.Blocks = append(page.Blocks, here(string(node.Lines().Value(source))))
 		case *ast.FencedCodeBlock:
 			switch body := string(node.Lines().Value(source)); string(node.Language(source)) {
 			case "sh", "bash", "shell":
