@@ -105,13 +105,16 @@ func (w *Watcher) sweep(ctx context.Context) error {
 			var sequences []uint64
 			var holders []string
 			for uid, has := range seen {
-				if sequence, ok := has[name]; ok && sequence >= floor[name] {
-					sequences, holders = append(sequences, sequence), append(holders, w.names[uid])
+				if sequence, ok := has[name]; ok {
+					holders = append(holders, fmt.Sprintf("%s at %d", w.names[uid], sequence))
+					if sequence >= floor[name] {
+						sequences = append(sequences, sequence)
+					}
 				}
 			}
-			if len(holders) < stream.Replicas {
-				return fmt.Errorf("at %s, only %v had %s up to sequence %d, of %d replicas",
-					time.Now().Format("15:04:05.000"), holders, name, floor[name], stream.Replicas)
+			if len(sequences) < stream.Replicas {
+				return fmt.Errorf("at %s, fewer than %d servers had %s up to sequence %d: %q",
+					time.Now().Format("15:04:05.000"), stream.Replicas, name, floor[name], holders)
 			}
 			slices.Sort(sequences)
 			replicated[name] = sequences[len(sequences)-stream.Replicas]
