@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/internal/envelope"
@@ -76,7 +77,7 @@ func newLoopMetrics(registerer prometheus.Registerer) loopMetrics {
 type loopRunner struct {
 	*Loop
 	queue   workqueue.TypedRateLimitingInterface[bus.Key]
-	claims  *bus.Claims
+	claims  *bus.Standby
 	held    sync.Map // the keys that this replica has claimed
 	log     zerolog.Logger
 	metrics loopMetrics
@@ -85,7 +86,7 @@ type loopRunner struct {
 func newLoopRunner(loop *Loop, claims *bus.Claims, log zerolog.Logger, metrics loopMetrics) *loopRunner {
 	queue := newFairQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[bus.Key](firstRetry, lastRetry))
 	loop.Queue = queue
-	return &loopRunner{Loop: loop, queue: queue, claims: claims, log: log.With().Str("loop", loop.Name).Logger(), metrics: metrics}
+	return &loopRunner{Loop: loop, queue: queue, claims: bus.NewStandby(claims, clock.RealClock{}), log: log.With().Str("loop", loop.Name).Logger(), metrics: metrics}
 }
 
 func (r *loopRunner) run(ctx context.Context) {
