@@ -47,7 +47,10 @@ type Survey struct {
 	Unreachable *events.Blocker `json:"unreachable,omitempty"`
 
 	// Identity is equal for DataClusters that are parts of one data system. A failed survey has the last one known.
-	Identity  string          `json:"identity,omitempty"`
+	Identity string `json:"identity,omitempty"`
+	// Namespaces are those in which its parts can be. With none, they can be anywhere.
+	Namespaces []string `json:"namespaces,omitempty"`
+
 	Unit      string          `json:"unit,omitempty"`
 	Members   []Member        `json:"members,omitempty"`
 	Unhealthy *events.Blocker `json:"unhealthy,omitempty"`

@@ -63,14 +63,15 @@ func (p *pace) judge(intent v1alpha1.Intent, standings map[string]standing, fail
 	return goals
 }
 
-// poll returns when to look again. Looking less often as time goes by adds at most a twentieth to any wait.
-func (p *pace) poll(result *wire.Result, now time.Time) time.Duration {
-	soonest := fastestPoll
-	switch whole := cmp.Or(result.Survey.Fault, result.Survey.Unreachable, result.Survey.Unhealthy) == nil; {
-	case whole && len(result.Goals) == 0:
-		return surveyPeriod
-	case whole && !slices.ContainsFunc(result.Goals, func(g wire.Goal) bool { return !g.Reached && !g.Queued }):
-		soonest = restingPoll // The next step is the planner's.
+// poll returns when to look again. Looking less often as time goes by adds at most a twentieth to any wait for a member.
+func (p *pace) poll(result *wire.Result, operating bool, now time.Time) time.Duration {
+	troubled := cmp.Or(result.Survey.Fault, result.Survey.Unreachable, result.Survey.Unhealthy) != nil
+	switch elapsed := now.Sub(p.began); {
+	case troubled || slices.ContainsFunc(result.Goals, func(g wire.Goal) bool { return !g.Reached && !g.Queued }):
+		return min(max(elapsed/20, fastestPoll), slowestPoll)
+	case operating && len(result.Goals) > 0:
+		// The next step is the planner's. If that is slow, so is the API server, which each look reads twice.
+		return min(max(elapsed, restingPoll), slowestPoll)
 	}
-	return min(max(now.Sub(p.began)/20, soonest), slowestPoll)
+	return surveyPeriod
 }

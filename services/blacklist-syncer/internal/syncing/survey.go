@@ -28,6 +28,9 @@ func (s *Syncer) survey(ctx context.Context, cluster *v1alpha1.DataCluster, pods
 		Identity: s.sessions.bounds.Scope(cluster.Namespace, found.Identity),
 		Unit:     found.Unit, Unhealthy: found.Unhealthy, Warnings: found.Warnings,
 	}
+	if survey.Identity != "" {
+		survey.Namespaces = s.sessions.bounds.Peers.Of(cluster.Namespace)
+	}
 	for _, m := range found.Members {
 		survey.Members = append(survey.Members, wire.Member{
 			Name: m.Name, ID: m.ID, Address: m.Address, Role: m.Role, Holds: m.Holds, Down: m.Down, Excluded: m.Excluded,

@@ -97,7 +97,7 @@ func (s *Syncer) reconcile(ctx context.Context, key bus.Key) (time.Duration, err
 	if err = errors.Join(err, s.takeBack(ctx, cluster)); err != nil {
 		return 0, err
 	}
-	return pace.poll(result, s.env.Clock.Now()), s.report(ctx, key, result)
+	return pace.poll(result, cluster.Status.Operation.Active(), s.env.Clock.Now()), s.report(ctx, key, result)
 }
 
 func hasWork(cluster *v1alpha1.DataCluster, pods []*corev1.Pod) bool {

@@ -5,6 +5,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/wire"
@@ -95,13 +98,19 @@ func (sh *Shell) lock(ctx context.Context, op *record.Record, subject string) (h
 
 // markedElsewhere finds an operation that runs on the data system although its lock was lost with the bus.
 func (a TakeLock) markedElsewhere(ctx context.Context, sh *Shell, s *Situation) (string, error) {
-	var clusters v1alpha1.DataClusterList
-	if err := sh.env.Kube.List(ctx, &clusters); err != nil {
-		return "", fmt.Errorf("listing DataClusters: %w", err)
+	namespaces := s.Check.Survey.Namespaces
+	if len(namespaces) == 0 {
+		namespaces = []string{metav1.NamespaceAll}
 	}
-	for _, c := range clusters.Items {
-		if mark := c.Status.Operation; c.UID != s.Cluster.UID && mark.Active() && mark.Identity == a.Identity {
-			return c.Namespace + "/" + mark.ID, nil
+	for _, namespace := range namespaces {
+		var clusters v1alpha1.DataClusterList
+		if err := sh.env.Kube.List(ctx, &clusters, client.InNamespace(namespace)); err != nil {
+			return "", fmt.Errorf("listing DataClusters: %w", err)
+		}
+		for _, c := range clusters.Items {
+			if mark := c.Status.Operation; c.UID != s.Cluster.UID && mark.Active() && mark.Identity == a.Identity {
+				return c.Namespace + "/" + mark.ID, nil
+			}
 		}
 	}
 	return "", nil

@@ -143,9 +143,12 @@ func (s *Situation) Wait(blocker events.Blocker, again time.Duration) Action {
 	return Write{record.Blocked(events.Waiting, blocker)}
 }
 
+// moment is how long a wait that usually passes by itself may last before it is worth an event.
+const moment = 5 * time.Second
+
 // WaitIfItLasts is [Situation.Wait] for what usually passes in a moment, and is then not worth an event.
 func (s *Situation) WaitIfItLasts(blocker events.Blocker, again time.Duration) Action {
-	if s.Op.State != events.Waiting && s.Now.Sub(s.Op.Seen) < record.Moment {
+	if s.Op.State != events.Waiting && s.Now.Sub(s.Op.Seen) < moment {
 		return Idle{again}
 	}
 	return s.Wait(blocker, Recheck)

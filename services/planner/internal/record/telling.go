@@ -8,12 +8,8 @@ import (
 	"github.com/handover-dev/handover/services/internal/kube"
 )
 
-const (
-	// RepeatInterval spaces out waiting events whose reason is the same and whose words differ.
-	RepeatInterval = 10 * time.Second
-	// Moment is how long a wait that usually passes by itself may last before it is worth an event.
-	Moment = 5 * time.Second
-)
+// RepeatInterval spaces out waiting events whose reason is the same and whose words differ.
+const RepeatInterval = 10 * time.Second
 
 // HasSaid reports whether a waiting event with this blocker would only repeat the last.
 func (r *Record) HasSaid(blocker events.Blocker, now time.Time) bool {
