@@ -24,7 +24,7 @@ func TestNoFault(t *testing.T) {
 func TestACrashBeforeAndAfterEveryWrite(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, sandbox.Options{})
-	s.play(t, func(t *testing.T, _ scenario) func() {
+	s.play(t, func(t *testing.T, c scenario) func() {
 		g := &gauntlet{stage: s, t: t, killed: map[string]time.Time{}, lost: map[string]bool{}, arrived: map[string]bool{}, crashes: map[tap.System]int{}}
 		s.taps.JudgeBy(g.judge)
 		t.Cleanup(g.end)
@@ -33,6 +33,7 @@ func TestACrashBeforeAndAfterEveryWrite(t *testing.T) {
 			t.Log("crashes, by where the write went:", g.crashes)
 			require.Positive(t, g.crashes[tap.NATS])
 			require.Positive(t, g.crashes[tap.Kubernetes])
+			require.Equal(t, c.tellsNoMember, g.crashes[tap.DataSystem] == 0)
 		}
 	})
 }

@@ -9,91 +9,25 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/handover-dev/handover/test/internal/tap"
 	"github.com/handover-dev/handover/test/internal/wait"
 	"github.com/handover-dev/handover/test/sandbox"
 )
-
-// An outage begins while a scenario's midway write is on its way. What it returns lets it last, and ends it.
-type outage func(ctx context.Context, m *moment) (last func() error, _ error)
-
-// moment is what an outage knows.
-type moment struct {
-	tap.Write
-	// holding, if an outage sets it, keeps the write back until the outage is over.
-	holding bool
-	// overtaken is set once another replica has written to the same subject, and done once the user has all that they asked for.
-	overtaken, done atomic.Bool
-}
-
-// until lets an outage last until it has bitten, or the user has got by in spite of it.
-func (m *moment) until(ctx context.Context, what string, bitten func() bool) error {
-	return wait.For(ctx, what, func(context.Context) error {
-		if bitten() || m.done.Load() {
-			return nil
-		}
-		return errors.New("not yet")
-	})
-}
-
-func (s stage) endure(t *testing.T, begin outage) {
-	s.play(t, func(t *testing.T, c scenario) func() {
-		var struck atomic.Pointer[moment]
-		var lasting sync.WaitGroup
-		t.Cleanup(lasting.Wait)
-		lasting.Add(1)
-		over := sync.OnceFunc(lasting.Done)
-		t.Cleanup(func() {
-			if struck.CompareAndSwap(nil, &moment{}) {
-				over()
-			}
-		})
-		s.taps.JudgeBy(func(w tap.Write) bool {
-			if m := struck.Load(); m != nil && w.Target == m.Target && w.From != m.From {
-				m.overtaken.Store(true)
-			}
-			m := &moment{Write: w}
-			if !c.midway.MatchString(w.Target+w.Body) || !struck.CompareAndSwap(nil, m) {
-				return true
-			}
-			last, err := begin(t.Context(), m)
-			go func() {
-				defer over()
-				if assert.NoError(t, err) {
-					assert.NoError(t, last())
-				}
-			}()
-			if m.holding {
-				lasting.Wait()
-			}
-			return true
-		})
-		return func() {
-			require.NotNil(t, struck.Load(), "the outage never began")
-			struck.Load().done.Store(true)
-			lasting.Wait()
-		}
-	})
-}
 
 func TestTheAPIServerIsDown(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, sandbox.Options{})
 	s.endure(t, func(ctx context.Context, m *moment) (func() error, error) {
-		enough := s.taps.Unanswered.Load() + 50
+		before := s.taps.Unanswered.Load()
 		return func() error {
-			return errors.Join(m.until(ctx, "calls to fail", func() bool { return s.taps.Unanswered.Load() > enough }), s.Start(ctx, sandbox.APIServer))
+			return errors.Join(m.hinders(ctx, &s.taps.Unanswered, before), s.Start(ctx, sandbox.APIServer))
 		}, s.Kill(ctx, sandbox.APIServer)
 	})
 }
@@ -102,11 +36,11 @@ func TestTheAPIServerThrottles(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, sandbox.Options{})
 	s.endure(t, func(ctx context.Context, m *moment) (func() error, error) {
-		enough := s.taps.Throttled.Load() + 50
+		before := s.taps.Throttled.Load()
 		s.taps.Throttle(true)
 		return func() error {
 			defer s.taps.Throttle(false)
-			return m.until(ctx, "calls to be throttled", func() bool { return s.taps.Throttled.Load() > enough })
+			return m.hinders(ctx, &s.taps.Throttled, before)
 		}, nil
 	})
 }
@@ -114,6 +48,7 @@ func TestTheAPIServerThrottles(t *testing.T) {
 func TestAllJetStreamDataIsWiped(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, sandbox.Options{})
+	s.forgetful = true
 	s.endure(t, func(ctx context.Context, _ *moment) (func() error, error) {
 		return func() error { return nil }, s.Wipe(ctx, sandbox.NATS)
 	})
@@ -140,7 +75,7 @@ func TestTheBusHasAFullDisk(t *testing.T) {
 		before, err := complaints(), syscall.Statfs(disk, &usage)
 		used := (usage.Blocks - usage.Bfree) * uint64(usage.Bsize)
 		return func() error {
-			full := new(moment).until(ctx, "the disk to be full", func() bool { return complaints() > before })
+			full := await(ctx, "the disk to be full", func() bool { return complaints() > before })
 			return errors.Join(full, syscall.Mount("", disk, "", syscall.MS_REMOUNT, "size=4g"), s.Restart(ctx, sandbox.NATS))
 		}, errors.Join(err, syscall.Mount("", disk, "", syscall.MS_REMOUNT, fmt.Sprint("size=", used)))
 	})
@@ -155,7 +90,7 @@ func TestAPausedOwnerWakes(t *testing.T) {
 	s.endure(t, func(ctx context.Context, m *moment) (func() error, error) {
 		m.holding = true
 		return func() error {
-			return errors.Join(m.until(ctx, "the other replica", func() bool { return false }), s.Resume(ctx, m.From))
+			return errors.Join(await(ctx, "the user", m.done.Load), m.awaitTakeover(ctx), s.Resume(ctx, m.From))
 		}, s.Pause(ctx, m.From)
 	})
 }
@@ -167,7 +102,7 @@ func TestTheNATSLeaderIsLost(t *testing.T) {
 	s.endure(t, func(ctx context.Context, m *moment) (func() error, error) {
 		leader, err := leadFromBeside(ctx, conn, m.From)
 		return func() error {
-			return errors.Join(m.until(ctx, "the other servers", func() bool { return false }), s.Start(ctx, leader))
+			return errors.Join(await(ctx, "the user", m.done.Load), s.Start(ctx, leader))
 		}, errors.Join(err, s.Kill(ctx, leader))
 	})
 }
@@ -182,7 +117,7 @@ func TestANATSMinorityIsCutOff(t *testing.T) {
 		mend := s.taps.CutOff(leader)
 		return func() error {
 			defer mend()
-			return m.until(ctx, "the majority to take over", m.overtaken.Load)
+			return m.awaitTakeover(ctx)
 		}, err
 	})
 }

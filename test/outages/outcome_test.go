@@ -73,8 +73,13 @@ func (u *user) leftovers() (text string) {
 			text += fmt.Sprintf("\na node: cordoned: %t, marks: %v", node.Spec.Unschedulable, found)
 		}
 	}
-	if held := u.Metric(u.t, "availability-tracker-1", `handover_permits_held{service="availability-tracker"}`); held > 0 {
-		text += fmt.Sprint("\npermits: ", held)
+	for _, c := range u.Components {
+		if !strings.HasPrefix(c.Name, "availability-tracker") {
+			continue
+		}
+		if held := u.Metric(u.t, c.Name, `handover_permits_held{service="availability-tracker"}`); held > 0 {
+			text += fmt.Sprint("\npermits: ", held)
+		}
 	}
 	return text
 }

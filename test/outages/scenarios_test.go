@@ -15,7 +15,7 @@ import (
 	"github.com/handover-dev/handover/test/sandbox"
 )
 
-// A scenario is one kind of operation, with its opposite if it has one.
+// A scenario is one kind of operation.
 type scenario struct {
 	name string
 	// set prepares it. It returns what the user does, and how to describe what that has left.
@@ -24,6 +24,8 @@ type scenario struct {
 	midway *regexp.Regexp
 	// outcome is that of a clean run.
 	outcome string
+	// tellsNoMember is set if it writes to no data system. A new member of the example joins by itself.
+	tellsNoMember bool
 }
 
 func atStep(name events.StepName) *regexp.Regexp {
@@ -47,19 +49,34 @@ http-2: serving, marks: [serving]
 volumes: [data-http-0 data-http-1 data-http-2]`
 
 var scenarios = []scenario{
-	{name: "scale", midway: atStep(events.StepPointOfNoReturn), outcome: asBefore, set: func(u *user) (func(), func() string) {
+	{name: "shrink", midway: atStep(events.StepPointOfNoReturn), outcome: `
+ready: true, busy: false, finalizers: 0
+sizes: 2
+http-0: serving, marks: [serving]
+http-1: serving, marks: [serving]
+volumes: [data-http-0 data-http-1]`, set: func(u *user) (func(), func() string) {
 		u.blobs()
-		return func() {
-			u.do(events.Scale(u.namespace, "http", 2))
-			u.do(events.Scale(u.namespace, "http", 3))
-		}, u.members
+		return func() { u.do(events.Scale(u.namespace, "http", 2)) }, u.members
 	}},
-	{name: "evacuate", midway: atStep(events.StepExcluded), outcome: asBefore, set: func(u *user) (func(), func() string) {
+	{name: "grow", tellsNoMember: true, midway: atStep(events.StepResized), outcome: asBefore, set: func(u *user) (func(), func() string) {
 		u.blobs()
-		return func() {
-			u.do(events.Evacuate(u.namespace, "http-1"))
-			u.do(events.Restore(u.namespace, "http-1"))
-		}, u.members
+		u.do(events.Scale(u.namespace, "http", 2))
+		return func() { u.do(events.Scale(u.namespace, "http", 3)) }, u.members
+	}},
+	{name: "evacuate", midway: atStep(events.StepExcluded), outcome: `
+ready: true, busy: false, finalizers: 1
+sizes: 3
+http-0: serving, marks: [serving]
+http-1: draining, marks: [blacklist operation serving synced], goal: Empty
+http-2: serving, marks: [serving]
+volumes: [data-http-0 data-http-1 data-http-2]`, set: func(u *user) (func(), func() string) {
+		u.blobs()
+		return func() { u.do(events.Evacuate(u.namespace, "http-1")) }, u.members
+	}},
+	{name: "restore", midway: atStep(events.StepAdmitted), outcome: asBefore, set: func(u *user) (func(), func() string) {
+		u.blobs()
+		u.do(events.Evacuate(u.namespace, "http-1"))
+		return func() { u.do(events.Restore(u.namespace, "http-1")) }, u.members
 	}},
 	{name: "swap", midway: atStep(events.StepCommitted), outcome: `
 ready: true, busy: false, finalizers: 1
@@ -102,12 +119,25 @@ volumes: [data-http-0 data-http-1 data-http-2 data-new-0]`, set: func(u *user) (
 pods on the node: 0
 web pods: 1
 a node: cordoned: true, marks: [cordoned retired]`, set: retirement},
-	{name: "convert", midway: atStep(events.StepChanging), outcome: `
+	{name: "convert", tellsNoMember: true, midway: atStep(events.StepChanging), outcome: `
+files as before: false
+kubelet restarts: 1
+marks: [openyurt.io/is-edge-worker handover.dev/yurt]
+cluster objects: true
+a node: cordoned: false, marks: [yurt]`, set: func(u *user) (func(), func() string) {
+		outcome := u.yurt()
+		return func() { u.do(events.Convert(edge, events.EdgeNode)) }, outcome
+	}},
+	{name: "revert", tellsNoMember: true, midway: atStep(events.StepChanging), outcome: `
 files as before: true
 kubelet restarts: 2
 marks: []
-cluster objects: []`, set: conversion},
-	{name: "allocate", midway: regexp.MustCompile(`^handover\.allocation\.`), outcome: `
+cluster objects: false`, set: func(u *user) (func(), func() string) {
+		outcome := u.yurt()
+		u.do(events.Convert(edge, events.EdgeNode))
+		return func() { u.do(events.Revert(edge)) }, outcome
+	}},
+	{name: "allocate", tellsNoMember: true, midway: regexp.MustCompile(`^handover\.allocation\.`), outcome: `
 server: Allocated, given: true
 server: Allocated, given: true`, set: allocation},
 }
@@ -161,20 +191,20 @@ func retirement(u *user) (func(), func() string) {
 	}
 }
 
-// conversion runs the real host step on a host folder, with the stand-in hub.
-func conversion(u *user) (func(), func() string) {
-	const node = "node-2"
+const edge = "node-2"
+
+// yurt starts with no node chosen. The real host step runs on a host folder, with the stand-in hub.
+func (u *user) yurt() (outcome func() string) {
 	hosts := yurttest.Sandbox{Sandbox: u.Sandbox}
-	files, starts := hosts.Files(u.t, node), hosts.KubeletStarts(u.t, node)
+	files, starts := hosts.Files(u.t, edge), hosts.KubeletStarts(u.t, edge)
 	u.namespace = u.Example(u.t, "yurt", sandbox.Set("YurtCluster", []any{}, "spec", "edgeNodes", "names"), sandbox.Set("YurtCluster", "0s", "spec", "rollout", "soak"))
-	u.checks = append(u.checks, func() { hosts.Remove(u.t) })
-	act := func() {
-		u.do(events.Convert(node, events.EdgeNode))
-		u.do(events.Revert(node))
-	}
-	return act, func() string {
-		return fmt.Sprintf("\nfiles as before: %t\nkubelet restarts: %d\nmarks: %v\ncluster objects: %v",
-			maps.Equal(files, hosts.Files(u.t, node)), hosts.KubeletStarts(u.t, node)-starts, hosts.Marks(u.t, node), hosts.Objects(u.t))
+	u.checks = append(u.checks, func() {
+		hosts.Remove(u.t)
+		require.Equal(u.t, files, hosts.Files(u.t, edge))
+	})
+	return func() string {
+		return fmt.Sprintf("\nfiles as before: %t\nkubelet restarts: %d\nmarks: %v\ncluster objects: %t",
+			maps.Equal(files, hosts.Files(u.t, edge)), hosts.KubeletStarts(u.t, edge)-starts, hosts.Marks(u.t, edge), len(hosts.Objects(u.t)) > 0)
 	}
 }
 

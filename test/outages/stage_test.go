@@ -35,12 +35,14 @@ const (
 type stage struct {
 	*sandbox.Sandbox
 	taps *tap.Taps
+	// forgetful is set if the records of ended operations may be lost.
+	forgetful bool
 }
 
 func newStage(t *testing.T, options sandbox.Options) stage {
 	taps := tap.New(t)
 	options.Detour = taps
-	s := stage{sandbox.New(t, options), taps}
+	s := stage{Sandbox: sandbox.New(t, options), taps: taps}
 	tapped := map[string]bool{"": true}
 	go k8swait.UntilWithContext(t.Context(), func(ctx context.Context) {
 		pods, err := s.Client.Watch(ctx, &corev1.PodList{})
@@ -132,8 +134,7 @@ func (u *user) finish(request events.Request, want events.Kind) {
 	op := u.until(request, (*events.Operation).Ended)
 	require.Equal(u.t, want, op.State, op.Message)
 	u.checks = append(u.checks, func() {
-		// A wipe takes the records that had ended.
-		if _, err := u.client.Get(u.t.Context(), request.Namespace, request.ID); !errors.Is(err, events.ErrNotFound) {
+		if _, err := u.client.Get(u.t.Context(), request.Namespace, request.ID); !u.forgetful || !errors.Is(err, events.ErrNotFound) {
 			u.RequireEndedOnce(u.t, request.Namespace, request.ID)
 		}
 	})
