@@ -73,7 +73,7 @@ func BenchmarkRush(b *testing.B) {
 			r.Until(b, slow.Namespace, stuck.ID, func(p events.Progress) bool { return p.Kind == events.Planned })
 			r.members.late.Store(true)
 
-			before, started := r.work(b), time.Now()
+			before, server, started := r.work(b), r.workOfAPIServer(b), time.Now()
 			var accepted, ended []time.Duration
 			// Each round undoes the one before.
 			for verb, next := events.Evacuate, events.Restore; b.Loop(); verb, next = next, verb {
@@ -82,6 +82,9 @@ func BenchmarkRush(b *testing.B) {
 			}
 			took := time.Since(started)
 			r.printWork(b, before, took)
+			served, each := r.workOfAPIServer(b), float64(len(ended))
+			fmt.Printf("For each operation, the API server served %.0f requests in %.0f ms of CPU\n",
+				(served.passes-server.passes)/each, 1000*(served.cpuSeconds-server.cpuSeconds)/each)
 
 			op, err := r.Operations(b).Get(b.Context(), slow.Namespace, stuck.ID)
 			require.NoError(b, err)
@@ -150,6 +153,12 @@ func (r *rush) round(b *testing.B, verb func(namespace, pod string) events.Reque
 			return err
 		})
 	}
+	sent := make(chan error, 1)
+	go func() {
+		err := sending.Wait()
+		fmt.Printf("NATS had stored the requests after %d ms\n", time.Since(started).Milliseconds())
+		sent <- err
+	}()
 	for len(ended) < len(r.clusters)-1 {
 		msg, err := progress.Next(jetstream.NextMaxWait(time.Minute))
 		require.NoError(b, err, "%d were accepted, and %d have ended", len(accepted), len(ended))
@@ -162,7 +171,7 @@ func (r *rush) round(b *testing.B, verb func(namespace, pod string) events.Reque
 			ended = append(ended, time.Since(started))
 		}
 	}
-	require.NoError(b, sending.Wait())
+	require.NoError(b, <-sent)
 	return accepted, ended
 }
 
@@ -180,6 +189,12 @@ func (r *rush) work(b *testing.B) map[string]work {
 		done[c.Name] = work{sumOf(b, append(metrics, "handover_passes_total{} 0\n"...), `handover_passes_total\{.*\}`), sumOf(b, metrics, "process_cpu_seconds_total")}
 	}
 	return done
+}
+
+// workOfAPIServer counts each request as a pass.
+func (r *rush) workOfAPIServer(b *testing.B) work {
+	metrics := scrapeAPIServer(b, r.Sandbox)
+	return work{sumOf(b, metrics, `apiserver_request_total\{.*\}`), sumOf(b, metrics, "process_cpu_seconds_total")}
 }
 
 func (r *rush) printWork(b *testing.B, before map[string]work, took time.Duration) {
