@@ -16,6 +16,8 @@ import (
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/test/internal/process"
 	"github.com/handover-dev/handover/test/internal/streamload"
+	"github.com/handover-dev/handover/test/internal/valkeyload"
+	"github.com/handover-dev/handover/test/internal/yugabytesim"
 	"github.com/handover-dev/handover/test/sandbox"
 )
 
@@ -37,14 +39,49 @@ func TestKillAtEveryStep(t *testing.T) {
 	for _, victim := range []string{"planner", "blacklist-syncer", "watcher", "availability-tracker", sandbox.NATS} {
 		size--
 		t.Run(victim, func(t *testing.T) {
-			id := s.Send(t, events.Scale(namespace, "store", size)).ID
-			s.AtEachStep(t, namespace, id, events.Succeeded, s.KillService(t, victim))
-			require.NoError(t, s.Start(t.Context(), victim))
-			s.RequireEndedOnce(t, namespace, id)
+			killThrough(t, s, victim, events.Scale(namespace, "store", size))
 			require.Equal(t, size, *s.StatefulSet(t, namespace, "store").Spec.Replicas)
 		})
 	}
 	verify()
+}
+
+func TestValkeyShrinksWhileKilled(t *testing.T) {
+	s, primaries := shared.Get(t), 5
+	v := valkeyload.Start(t, s, primaries, 0)
+	writer := v.Load(swappedKeys)
+	for _, victim := range []string{"planner", "blacklist-syncer"} {
+		primaries--
+		writer.During(func() { killThrough(t, s, victim, events.Scale(v.Namespace, "valkey", int32(primaries))) })
+		v.AwaitPrimaries(primaries)
+		writer.Verify()
+	}
+}
+
+// This runs against the YugabyteDB simulator, a stand-in.
+func TestYugabyteShrinksWhileKilled(t *testing.T) {
+	s, size := shared.Get(t), 5
+	namespace := s.Example(t, "yugabyte")
+	universe := s.Universe(t, namespace)
+	universe.Set(`{"moveInterval": "20ms", "deadAfter": "1s"}`)
+	universe.Await("the tablets", func(now yugabytesim.Truth) bool { return now.Tablets > 0 && now.Idle })
+	for _, victim := range []string{"planner", "blacklist-syncer"} {
+		size--
+		killThrough(t, s, victim, events.Scale(namespace, "yugabyte", int32(size)))
+		after := universe.Truth()
+		require.Empty(t, after.Harm)
+		require.Empty(t, after.Blacklist)
+		require.Zero(t, after.Short)
+		require.Len(t, after.Replicas, size)
+	}
+}
+
+// killThrough kills the victim at each step of an operation, which must succeed.
+func killThrough(t *testing.T, s *sandbox.Sandbox, victim string, request events.Request) {
+	id := s.Send(t, request).ID
+	s.AtEachStep(t, request.Namespace, id, events.Succeeded, s.KillService(t, victim))
+	require.NoError(t, s.Start(t.Context(), victim))
+	s.RequireEndedOnce(t, request.Namespace, id)
 }
 
 func TestKillOneReplicaAfterAnother(t *testing.T) {
