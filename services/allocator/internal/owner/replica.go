@@ -142,7 +142,7 @@ func (r *Replica) serveTerm(ctx context.Context, o *owner) {
 
 func claimKey(namespace string) bus.Key { return bus.Key{Namespace: namespace, Name: "owner"} }
 
-// notice has a namespace claimed, unless that is being seen to. Each look at a claim is a read from NATS.
+// notice has a namespace claimed, unless that is being seen to. Each of an owner's looks at its claim is a read from NATS.
 func (r *Replica) notice(namespace string) {
 	if _, polled := r.polled.Load(namespace); !polled {
 		r.claims.Wake(claimKey(namespace))

@@ -1,6 +1,6 @@
 // Package shards shares the pods among the tracker's replicas.
 //
-// A replica asks after each claim once a second, so there is one for a fixed part of the pods rather than
+// A claim costs a write, and every other replica watches it, so there is one for a fixed part of the pods rather than
 // one for each. Within its share a replica works on many pods at once, however they are spread over namespaces.
 package shards
 
