@@ -17,6 +17,11 @@ func TestSwapRequestsAreReadStrictly(t *testing.T) {
 	request, err := read(events.VerbSwap, `{"in":"new-0","hold":true,"deadlineSeconds":60}`)
 	require.NoError(t, err)
 	require.Equal(t, events.RequestData{In: "new-0", Hold: true, DeadlineSeconds: 60}, request.Data)
+	request, err = read(events.VerbReplace, `{"all":true}`)
+	require.NoError(t, err)
+	made := events.ReplaceAll("demo", "db-2")
+	made.ID, made.Source = request.ID, request.Source
+	require.True(t, made.Same(request))
 
 	for _, c := range []struct {
 		verb       events.Verb
