@@ -4,6 +4,8 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"text/tabwriter"
@@ -63,8 +65,8 @@ func BenchmarkLargeCluster(b *testing.B) {
 	fmt.Print(report.String()) // A benchmark's log is cut after ten lines.
 
 	assert.Less(b, (tenthTook + restTook).Seconds(), 10*linearSlack*tenthTook.Seconds(), "the time grows faster than the cluster")
-	assert.Zero(b, writes, "a settled cluster caused API writes")
-	fmt.Printf("Taking it in: %.1f / %.1f s. Writes in %s when settled: %.0f\n", tenthTook.Seconds(), (tenthTook + restTook).Seconds(), *scaleIdle, writes)
+	assert.Empty(b, writes, "a settled cluster caused API writes")
+	fmt.Printf("Taking it in: %.1f / %.1f s. Writes in %s when settled: %v\n", tenthTook.Seconds(), (tenthTook + restTook).Seconds(), *scaleIdle, writes)
 	b.Run("load", func(b *testing.B) {
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(tenthTook.Seconds(), "tenth-s")
@@ -96,20 +98,21 @@ func (c *largeCluster) measure(b *testing.B, nodes int, before map[string]footpr
 	return took, after
 }
 
-// writesWhenSettled counts by the API server's own tally, in which a write that changes nothing shows too. Its own lease is left out.
-func (c *largeCluster) writesWhenSettled(b *testing.B) float64 {
-	during := func(spell time.Duration) float64 {
-		count := func() float64 {
-			const request, write = `apiserver_request_total\{.*dry_run="".*`, `verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\}`
-			metrics := scrapeAPIServer(b, c.Sandbox)
-			return sumOf(b, metrics, request+write) - sumOf(b, metrics, request+`resource="leases".*`+write)
-		}
-		before := count()
+var writeCount = regexp.MustCompile(`(?m)^apiserver_request_total\{.*dry_run="".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*$`)
+
+// writesWhenSettled returns the API server's tallies that rose, in which a write that changes nothing shows too. Its own lease is left out.
+func (c *largeCluster) writesWhenSettled(b *testing.B) []string {
+	during := func(spell time.Duration) []string {
+		tallies := func() []string { return writeCount.FindAllString(string(scrapeAPIServer(b, c.Sandbox)), -1) }
+		before := tallies()
+		require.NotEmpty(b, before)
 		<-time.After(spell)
-		return count() - before
+		return slices.DeleteFunc(tallies(), func(tally string) bool {
+			return slices.Contains(before, tally) || strings.Contains(tally, `resource="leases"`)
+		})
 	}
 	sandbox.Eventually(b, "a second with no writes", func(context.Context) error {
-		if writes := during(time.Second); writes > 0 {
+		if writes := during(time.Second); len(writes) > 0 {
 			return fmt.Errorf("there were %v", writes)
 		}
 		return nil
