@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -36,6 +37,15 @@ func (c *Conn) Consume(ctx context.Context, inbox Inbox) {
 			c.log.Debug().Err(err).Str("filter", inbox.Filter).Msg("the inbox was interrupted")
 		}
 	}
+}
+
+// Open reports why a message sent to the inbox would not be kept, if it would not.
+func (c *Conn) Open(ctx context.Context, inbox Inbox) error {
+	name := streamOf(inbox.Filter)
+	if _, err := call(ctx, c, name, func(ctx context.Context) (jetstream.Stream, error) { return c.js.Stream(ctx, name) }); err != nil {
+		return fmt.Errorf("cannot take %s yet: %w", inbox.Filter, err)
+	}
+	return nil
 }
 
 func (c *Conn) consume(ctx context.Context, inbox *lanes) error {

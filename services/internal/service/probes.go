@@ -28,7 +28,7 @@ func serveProbes(ctx context.Context, listener net.Listener, metrics prometheus.
 			ready = (*instance).readyButForTheBus
 		}
 		for _, i := range instances {
-			if err := ready(i); err != nil {
+			if err := ready(i, r.Context()); err != nil {
 				http.Error(w, i.name+": "+err.Error(), http.StatusServiceUnavailable)
 				return
 			}

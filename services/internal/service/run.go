@@ -160,14 +160,23 @@ func (i *instance) run(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (i *instance) ready() error {
+func (i *instance) ready(ctx context.Context) error {
 	if err := i.conn.Connected(); err != nil {
 		return err
 	}
-	return errors.Join(i.mirrors.behind(), i.readyButForTheBus())
+	if err := errors.Join(i.mirrors.behind(), i.readyButForTheBus(ctx)); err != nil {
+		return err
+	}
+	// The mirrors' streams are made first, so they can be current while a request would still be lost.
+	for _, inbox := range i.parts.Inboxes {
+		if err := i.conn.Open(ctx, inbox); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (i *instance) readyButForTheBus() error {
+func (i *instance) readyButForTheBus(context.Context) error {
 	if i.parts.Ready == nil {
 		return nil
 	}

@@ -20,9 +20,9 @@ func BuildVersion() string {
 }
 
 func (i *instance) statusResponder() bus.Responder {
-	return wire.Status(i.name).Responder(func(context.Context, struct{}) (wire.ServiceStatus, error) {
+	return wire.Status(i.name).Responder(func(ctx context.Context, _ struct{}) (wire.ServiceStatus, error) {
 		status := wire.ServiceStatus{Version: BuildVersion()}
-		if err := i.ready(); err != nil {
+		if err := i.ready(ctx); err != nil {
 			status.NotReady = err.Error()
 		}
 		return status, nil
