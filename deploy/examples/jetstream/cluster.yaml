@@ -93,6 +93,9 @@ spec:
             - {name: client, containerPort: 4222}
             - {name: routes, containerPort: 6222}
             - {name: monitor, containerPort: 8222}
+          # With no request, a server gets next to no CPU on a busy node, and JetStream finishes moves without waiting for it.
+          resources:
+            requests: {cpu: 100m}
           # A server that is removed from the cluster turns its JetStream off. It must
           # neither be restarted nor hold up the StatefulSet for that, so ask only if it serves.
           readinessProbe:

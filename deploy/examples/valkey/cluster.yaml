@@ -45,6 +45,8 @@ spec:
             - {name: client, containerPort: 6379}
             - {name: bus, containerPort: 16379}
           # Not cluster_state: a server is outside the cluster both before it joins and after it is forgotten.
+          resources:
+            requests: {cpu: 100m}
           readinessProbe:
             tcpSocket: {port: client}
             periodSeconds: 2
