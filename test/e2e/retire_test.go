@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
@@ -22,6 +23,8 @@ func TestRetire(t *testing.T) {
 	t.Run("by annotation", func(t *testing.T) { retireByAnnotation(t, s) })
 	t.Run("is refused", func(t *testing.T) { retireIsRefused(t, s) })
 	t.Run("with a session", func(t *testing.T) { retireWithASession(t, s) })
+	t.Run("with a volume on two nodes", func(t *testing.T) { retireWithAVolumeOnTwoNodes(t, s) })
+	t.Run("with no webhook", func(t *testing.T) { retireWithNoWebhook(t, s) })
 }
 
 func fates(plan *events.Plan) map[string]events.Fate {
@@ -138,9 +141,8 @@ func retireByAnnotation(t *testing.T, s *sandbox.Sandbox) {
 	require.Contains(t, s.MustRun(t, "kubectl", "get", "events", "-n", "default", "--field-selector=involvedObject.name="+node), "evicted "+n.namespace+"/web-0")
 }
 
-func retireIsRefused(t *testing.T, s *sandbox.Sandbox) {
-	const node = "node-5"
-	n := newTenant(t, s)
+// withVolume makes the pod db-0, whose volume the nodes with one of the label's values can reach.
+func (n tenant) withVolume(label string, values ...string) {
 	n.apply(`
 apiVersion: v1
 kind: PersistentVolume
@@ -150,7 +152,7 @@ spec:
   accessModes: [ReadWriteOnce]
   hostPath: {path: %[4]q}
   claimRef: {namespace: %[1]s, name: disk-db-0}
-  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [%[2]s]}]}]}}
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: %[5]s, operator: In, values: [%[2]s]}]}]}}
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -163,8 +165,14 @@ spec:
       terminationGracePeriodSeconds: 1
       containers: [{name: app, image: %[3]q}]
   volumeClaimTemplates: [{metadata: {name: disk}, spec: {accessModes: [ReadWriteOnce], storageClassName: "", resources: {requests: {storage: 1Gi}}}}]
-`, n.namespace, node, sandbox.IdleImage, t.TempDir())
-	s.MustRun(t, "kubectl", "rollout", "status", "statefulset/db", "-n", n.namespace)
+`, n.namespace, strings.Join(values, ", "), sandbox.IdleImage, n.t.TempDir(), label)
+	n.MustRun(n.t, "kubectl", "rollout", "status", "statefulset/db", "-n", n.namespace)
+}
+
+func retireIsRefused(t *testing.T, s *sandbox.Sandbox) {
+	const node = "node-5"
+	n := newTenant(t, s)
+	n.withVolume("kubernetes.io/hostname", node)
 
 	for reason, request := range map[string]events.Request{
 		"NodeNotFound": events.Retire(node, "node-99"), "InvalidRequest": events.RetireSelected("pool in old"),
@@ -182,4 +190,31 @@ spec:
 	s.MustRun(t, "kubectl", "scale", "statefulset/db", "--replicas=0", "-n", n.namespace)
 	s.MustRun(t, "kubectl", "wait", "pod/db-0", "--for=delete", "-n", n.namespace, "--timeout=3m")
 	require.Contains(t, s.Do(t, events.Retire(node), events.Succeeded).Plan.Warnings[0], "disk-db-0, which no pod waits for")
+}
+
+func retireWithAVolumeOnTwoNodes(t *testing.T, s *sandbox.Sandbox) {
+	s.MustRun(t, "kubectl", "uncordon", "node-1", "node-2", "node-5")
+	n := newTenant(t, s)
+	n.withVolume("kubernetes.io/hostname", "node-1", "node-2")
+	require.Equal(t, "VolumeStranded", s.Do(t, events.Retire("node-1", "node-2"), events.Rejected).Blocker.Reason)
+
+	s.Do(t, events.Retire("node-1"), events.Succeeded)
+	n.awaitPod("db-0", "run on the other node", func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "node-2" })
+	require.Equal(t, "VolumeStranded", s.Do(t, events.Retire("node-2"), events.Rejected).Blocker.Reason)
+}
+
+func retireWithNoWebhook(t *testing.T, s *sandbox.Sandbox) {
+	const node = "node-5"
+	n := newTenant(t, s)
+	n.statefulSet("web", 1, 0, "kubernetes.io/hostname: "+node)
+	n.apply(budgetManifest, "selector: {matchLabels: {app: web}}, maxUnavailable: 0")
+	s.MustRun(t, "kubectl", "delete", "validatingwebhookconfiguration", "handover-evictions")
+	s.MustRun(t, "kubectl", "wait", "availabilitybudget/all", "-n", n.namespace, "--for=condition=Stalled", "--timeout=3m")
+
+	request := s.Send(t, events.Retire(node))
+	waiting := s.Until(t, request.Namespace, request.ID, func(p events.Progress) bool { return p.Kind == events.Waiting })
+	require.Contains(t, waiting.Message, "budget all")
+	require.Contains(t, s.PodsOn(t, node), n.namespace+"/web-0")
+	s.MustRun(t, "kubectl", "delete", "availabilitybudget/all", "-n", n.namespace)
+	s.Follow(t, request.Namespace, request.ID, events.Succeeded, nil)
 }

@@ -69,6 +69,7 @@ nats:
     - handover.ask.blacklist-syncer.*
     - handover.ask.swap-coordinator.*
     - handover.ask.availability-tracker.permit
+    - handover.ask.availability-tracker.evict
     - handover.ask.availability-tracker.afford
     - handover.ask.node-converter.*
     - $JS.API.STREAM.INFO.*

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -32,23 +31,4 @@ func IsRetiring(node *corev1.Node) bool { return node.Annotations[v1alpha1.Retir
 // IsRetired reports whether the node was emptied, and has stayed cordoned since.
 func IsRetired(node *corev1.Node) bool {
 	return node.Spec.Unschedulable && node.Labels[v1alpha1.RetiredLabel] == "true"
-}
-
-// IsPinned reports whether a volume is bound to one node. It judges the affinity by its labels, not by the nodes that it
-// matches today: a zone's only node can be replaced, while each local storage driver has its own label for "this node".
-func IsPinned(volume *corev1.PersistentVolume) bool {
-	affinity := volume.Spec.NodeAffinity
-	if affinity == nil || affinity.Required == nil {
-		return false
-	}
-	return !slices.ContainsFunc(affinity.Required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
-		return len(term.MatchFields) == 0 && len(term.MatchExpressions) > 0 && !slices.ContainsFunc(term.MatchExpressions, mayMeanOneNode)
-	})
-}
-
-func mayMeanOneNode(requirement corev1.NodeSelectorRequirement) bool {
-	name := requirement.Key[strings.LastIndex(requirement.Key, "/")+1:]
-	zonal := name == "zone" || name == "region"
-	several := requirement.Operator == corev1.NodeSelectorOpIn && len(requirement.Values) > 1
-	return !zonal && !several
 }

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,4 +40,13 @@ func ReplacementOf(cluster *v1alpha1.DataCluster) *v1alpha1.SwapStatus {
 		return op.Swap
 	}
 	return nil
+}
+
+// PreemptionWarning says so if the pods that replace a member, which may be nil, could displace others.
+func PreemptionWarning(member *corev1.Pod) []string {
+	if member == nil || ptr.Deref(member.Spec.Priority, 0) <= 0 || ptr.Deref(member.Spec.PreemptionPolicy, "") == corev1.PreemptNever {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s has the priority class %s: with no room for its replacement, the scheduler deletes pods of lower priority, live game servers too",
+		member.Name, member.Spec.PriorityClassName)}
 }

@@ -44,6 +44,15 @@ type Consent struct {
 	Wait *events.Blocker `json:"wait,omitempty"`
 }
 
+// Evict asks the tracker all that its webhook would be asked about an eviction, and takes the same permit.
+var Evict = Question[EvictQuestion, Consent]{service: Tracker, name: "evict"}
+
+// EvictQuestion names the pod. A dry run takes no permit.
+type EvictQuestion struct {
+	Pod    PodRef `json:"pod"`
+	DryRun bool   `json:"dryRun,omitempty"`
+}
+
 // Afford asks the tracker whether the budgets could ever allow some pods to be removed for good, one at a time. It reserves nothing.
 var Afford = Question[AffordQuestion, AffordAnswer]{service: Tracker, name: "afford"}
 

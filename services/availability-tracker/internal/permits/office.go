@@ -47,7 +47,7 @@ func AddTo(parts *service.Parts, env service.Env, known *facts.Workloads, heartb
 
 	parts.Feeds = append(parts.Feeds, o.Ledgers, o.surveys)
 	parts.Loops = append(parts.Loops, sweeping)
-	parts.Responders = append(parts.Responders, wire.Permit.Responder(o.permit), wire.Afford.Responder(o.afford))
+	parts.Responders = append(parts.Responders, wire.Permit.Responder(o.permit), wire.Evict.Responder(o.evict), wire.Afford.Responder(o.afford))
 	return o
 }
 

@@ -55,6 +55,11 @@ func (o *Office) permitOperation(ctx context.Context, q wire.PermitQuestion) (*e
 	return o.take(ctx, application{pod: pod, rules: rules, id: rand.Text(), operation: q.Operation, leaving: q.Leaving})
 }
 
+func (o *Office) evict(ctx context.Context, q wire.EvictQuestion) (wire.Consent, error) {
+	refusal, err := o.Evict(ctx, Eviction{Pod: q.Pod.Key(), UID: q.Pod.UID, DryRun: q.DryRun})
+	return wire.Consent{Granted: refusal == nil && err == nil, Wait: refusal}, err
+}
+
 // afford leaves out the implicit budgets, which let any one member go.
 func (o *Office) afford(ctx context.Context, q wire.AffordQuestion) (wire.AffordAnswer, error) {
 	if err := events.CheckNamespace(q.Namespace); err != nil {

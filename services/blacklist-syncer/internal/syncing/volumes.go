@@ -81,7 +81,7 @@ func tieOfClaim(ctx context.Context, c client.Reader, key client.ObjectKey) (str
 	switch {
 	case err != nil || volume == nil:
 		return unbound, err
-	case volume.Spec.Local != nil || volume.Spec.HostPath != nil:
+	case kube.IsOnDisk(volume):
 		return "is on its node's own disk", nil
 	case kube.IsPinned(volume):
 		return "is bound to its node", nil

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -102,59 +100,6 @@ type cancelChild struct{ child child }
 
 func (a cancelChild) apply(ctx context.Context, sh *Shell, s *situation) error {
 	return sh.records.Append(ctx, a.child.Record, record.Step(events.Step{Name: events.StepCancelRequested}, "%s is cancelled, and this with it", s.op.ID))
-}
-
-// evict asks the API server, which asks the tracker for a permit, and then the native budgets (rule OneBudget).
-type evict struct {
-	pod    *pod
-	dryRun bool
-}
-
-func (a evict) apply(ctx context.Context, sh *Shell, s *situation) error {
-	p := a.pod
-	s.tried[p.key()] = nil
-	if p.cluster != nil {
-		objection, err := sh.noRoom(ctx, p)
-		if err != nil {
-			return err
-		}
-		if objection == nil {
-			// The eviction webhook asks this too, but can be off, and leaves Handover's own namespace out.
-			objection = sh.mayLeave(ctx, p.Pod)
-		}
-		if objection != nil {
-			s.tried[p.key()] = new(about(p.String(), *objection))
-			return ctx.Err()
-		}
-	}
-	eviction := &policyv1.Eviction{
-		ObjectMeta:    metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name},
-		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &p.UID}},
-	}
-	if a.dryRun {
-		eviction.DeleteOptions.DryRun = []string{metav1.DryRunAll}
-	}
-	switch err := sh.env.Kube.SubResource("eviction").Create(ctx, p.Pod, eviction); {
-	case apierrors.IsNotFound(err), apierrors.IsConflict(err):
-		return nil // It has gone by itself.
-	case err != nil:
-		s.tried[p.key()] = new(about(p.String(), evictionRefused(err)))
-		return ctx.Err()
-	case a.dryRun:
-		return nil
-	}
-	p.DeletionTimestamp = new(metav1.NewTime(s.now))
-	return write{record.Step(p.step(events.StepEvicted), "evicted %s", p)}.apply(ctx, sh, s)
-}
-
-func evictionRefused(err error) events.Blocker {
-	if refusal := kube.Refusal(err); refusal != nil {
-		return *refusal
-	}
-	if cause, found := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); found {
-		return events.Blocker{Reason: "BudgetExhausted", Message: kube.Shorten(cause.Message, 1000)}
-	}
-	return events.Blocker{Reason: "EvictionFailed", Message: "it cannot be evicted: " + kube.Shorten(err.Error(), 1000), Remedy: "if that lasts, run: handover doctor"}
 }
 
 // endSession deletes a game server. The record comes first, as that is where it races with a cancellation.

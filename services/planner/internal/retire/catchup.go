@@ -9,6 +9,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/kube"
+	"github.com/handover-dev/handover/services/internal/roster"
 	"github.com/handover-dev/handover/services/internal/wire"
 	"github.com/handover-dev/handover/services/planner/internal/record"
 )
@@ -24,11 +25,14 @@ func (a askCaughtUp) apply(ctx context.Context, sh *Shell, s *situation) error {
 	var blocker *events.Blocker
 	switch member := seen.Pod(a.member.Name); {
 	case seen.Cluster == nil || !seen.Keeps(a.member.Name): // It is no longer meant to exist.
+	case member != nil && roster.IsIdle(seen.Cluster, member): // It has been swapped out since the plan.
 	case member == nil || !kube.IsAvailable(member):
 		blocker = &events.Blocker{Reason: "CatchingUp", Message: "it is not Available again yet", Remedy: "if that lasts, read its pod's events"}
 	case len(seen.Pods) > 1:
 		// A member has caught up once another could leave without it mattering: a driver judges that by the copies.
-		blocker = sh.mayLeave(ctx, seen.Pods[slices.IndexFunc(seen.Pods, func(p *corev1.Pod) bool { return p != member })])
+		other := seen.Pods[slices.IndexFunc(seen.Pods, func(p *corev1.Pod) bool { return p != member })]
+		consent, err := wire.MayLeave(wire.Syncer).Ask(ctx, sh.env.Bus, wire.RefPod(other))
+		blocker = unlessGranted(consent, err, "the "+wire.Syncer+" has not said that the members are whole")
 	}
 	s.tried[a.member] = nil
 	if blocker != nil && !wire.ConcernsLeaverAlone(*blocker) {
@@ -37,16 +41,4 @@ func (a askCaughtUp) apply(ctx context.Context, sh *Shell, s *situation) error {
 	}
 	step := events.Step{Name: events.StepCaughtUp, Member: a.member.String(), Node: a.node}
 	return write{record.Step(step, "%s has caught up", a.member)}.apply(ctx, sh, s)
-}
-
-// mayLeave returns the data system's objection to a member's eviction. Anything but a yes is one.
-func (sh *Shell) mayLeave(ctx context.Context, member *corev1.Pod) *events.Blocker {
-	consent, err := wire.MayLeave(wire.Syncer).Ask(ctx, sh.env.Bus, wire.RefPod(member))
-	switch {
-	case err == nil && consent.Granted:
-		return nil
-	case err == nil && consent.Wait != nil:
-		return consent.Wait
-	}
-	return &events.Blocker{Reason: "KeeperSilent", Message: "the " + wire.Syncer + " has not said that the other members are whole", Remedy: "if that lasts, run: handover doctor"}
 }

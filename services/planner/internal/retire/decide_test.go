@@ -155,6 +155,22 @@ func TestEvictionsKeepToOneZoneAndPassOverABusyNode(t *testing.T) {
 	require.Equal(t, []string{"evict first", "evict second"}, pass(s))
 }
 
+func TestAPassThatWasSlowToReadStillActs(t *testing.T) {
+	s := underway(events.RequestData{}, newNode("n", "a", newPod("web")))
+	s.observed = s.started.Add(2 * patience)
+	s.now = s.observed
+	require.Equal(t, []string{"evict web"}, pass(s))
+}
+
+func TestThePlanWarnsOfAMemberThatCanPreempt(t *testing.T) {
+	s := underway(events.RequestData{}, newNode("n", "a",
+		member("db", "0", func(p *pod) { p.Spec.Priority = new(int32(10)) }),
+		member("db", "1", func(p *pod) { p.Spec.Priority, p.Spec.PreemptionPolicy = new(int32(10)), new(corev1.PreemptNever) }),
+		member("db", "2")))
+	require.Len(t, s.op.Plan.Warnings, 1)
+	require.Contains(t, s.op.Plan.Warnings[0], "db-0 has the priority class")
+}
+
 func TestOnlyForceEndsASessionAndOnlyAtTheDeadline(t *testing.T) {
 	after := func(passed time.Duration, data events.RequestData) (*situation, []string) {
 		s := underway(data, newNode("n", "a", newPod("match", game(events.ServerAllocated)), newPod("web")))
@@ -186,7 +202,11 @@ func TestAnEmptyNodeIsNotRetiredWhileItsDataIsOnTheWay(t *testing.T) {
 			s.clusters[0].Status.Operation = &v1alpha1.OperationStatus{Phase: v1alpha1.PhaseCommitted, Swap: &v1alpha1.SwapStatus{Replacement: &v1alpha1.Replacement{Node: "n"}}}
 		}},
 		"a member that catches up": {was: []*pod{member("quick", "0", withClaim)}, edit: func(s *situation) { s.nodes[0].pods = nil }},
-		"a pod that waits for it":  {edit: func(s *situation) { s.nodes[0].volumes.stranded = []events.Blocker{{Reason: "VolumeStranded"}} }},
+		"one that was to be replaced, and was evicted instead": {was: []*pod{member("db", "0", withClaim)}, edit: func(s *situation) {
+			s.op.Apply(record.Step(s.nodes[0].pods[0].step(events.StepEvicted), "evicted"))
+			s.nodes[0].pods = nil
+		}},
+		"a pod that waits for it": {edit: func(s *situation) { s.nodes[0].volumes.stranded = []events.Blocker{{Reason: "VolumeStranded"}} }},
 	} {
 		s := underway(events.RequestData{}, newNode("n", "a", c.was...))
 		c.edit(s)

@@ -26,7 +26,7 @@ type pod struct {
 	// cluster is the DataCluster that it is a member of, if any.
 	cluster *v1alpha1.DataCluster
 	volumes []*corev1.PersistentVolume
-	// pinned names a claim of its whose volume is bound to the node, if it has one.
+	// pinned names a claim of its whose volume no node that stays can reach, if it has one.
 	pinned string
 
 	fate events.Fate

@@ -86,7 +86,9 @@ type move struct {
 func (s *situation) catchingUp() (moves []move) {
 	for _, planned := range s.op.Plan.Pods {
 		m := move{member: bus.Key{Namespace: planned.Namespace, Name: planned.Name}, node: planned.Node}
-		if planned.Fate != events.FateMove || s.op.Did(events.StepCaughtUp, m.member.String()) || s.holds(m.member) {
+		// The DataCluster may have opted for the quicker way since.
+		moved := planned.Fate == events.FateMove || planned.Fate == events.FateReplace && s.op.Did(events.StepEvicted, m.member.String())
+		if !moved || s.op.Did(events.StepCaughtUp, m.member.String()) || s.holds(m.member) {
 			continue
 		}
 		for _, cluster := range s.clusters {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,7 +21,7 @@ import (
 
 // observe reads all that bears on an operation, live (rule LookBeforeDestroying).
 func (sh *Shell) observe(ctx context.Context, op *record.Record, selector labels.Selector) (*situation, error) {
-	s := &situation{op: op, started: sh.env.Clock.Now(), running: map[string]bool{}, tried: map[bus.Key]*events.Blocker{}}
+	s := &situation{op: op, started: sh.env.Clock.Now(), running: map[string]bool{}, tried: map[bus.Key]*events.Blocker{}, staying: map[string][]*corev1.Node{}}
 	if err := sh.readNodes(ctx, s, selector); err != nil || len(s.nodes) > events.MaxRetiredNodes {
 		return s, err
 	}
@@ -30,7 +31,7 @@ func (sh *Shell) observe(ctx context.Context, op *record.Record, selector labels
 		}
 	}
 	for _, n := range s.nodes {
-		if err := sh.readPods(ctx, n); err != nil {
+		if err := sh.readPods(ctx, s, n); err != nil {
 			return nil, err
 		}
 	}
@@ -39,7 +40,9 @@ func (sh *Shell) observe(ctx context.Context, op *record.Record, selector labels
 		return nil, err
 	}
 	s.judge()
-	return s, sh.readRecords(ctx, s)
+	err := sh.readRecords(ctx, s)
+	s.observed = sh.env.Clock.Now()
+	return s, err
 }
 
 func (sh *Shell) readNodes(ctx context.Context, s *situation, selector labels.Selector) error {
@@ -81,7 +84,7 @@ func (sh *Shell) listNodes(ctx context.Context, options ...client.ListOption) ([
 func (sh *Shell) readElsewhere(ctx context.Context, s *situation) error {
 	all, err := sh.listNodes(ctx)
 	for _, other := range all {
-		if kube.IsOpen(other) && !slices.ContainsFunc(s.nodes, func(n *node) bool { return n.Name == other.Name }) {
+		if s.stays(other) {
 			s.elsewhere = append(s.elsewhere, other.Labels[corev1.LabelTopologyZone])
 		}
 	}
@@ -97,9 +100,22 @@ func (sh *Shell) readClusters(ctx context.Context, s *situation) error {
 	return nil
 }
 
-func (sh *Shell) readPods(ctx context.Context, n *node) error {
+// series is lists of one kind. Only the first waits for etcd, which can take 100 ms, and the others are no older than that.
+type series struct{ version string }
+
+func (first *series) list(ctx context.Context, c client.Reader, into client.ObjectList, only client.ListOption) error {
+	options := &client.ListOptions{}
+	if only.ApplyToList(options); first.version != "" {
+		options.Raw = &metav1.ListOptions{ResourceVersion: first.version, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}
+	}
+	err := c.List(ctx, into, options)
+	first.version = cmp.Or(first.version, into.GetResourceVersion())
+	return err
+}
+
+func (sh *Shell) readPods(ctx context.Context, s *situation, n *node) error {
 	var list corev1.PodList
-	if err := sh.env.Kube.List(ctx, &list, client.MatchingFields{"spec.nodeName": n.Name}); err != nil {
+	if err := s.podLists.list(ctx, sh.env.Kube, &list, client.MatchingFields{"spec.nodeName": n.Name}); err != nil {
 		return fmt.Errorf("listing the pods of %s: %w", n.Name, err)
 	}
 	for _, found := range kube.Pointers(list.Items) {
@@ -112,7 +128,11 @@ func (sh *Shell) readPods(ctx context.Context, n *node) error {
 			if volume == nil {
 				continue
 			}
-			if p.volumes = append(p.volumes, volume); kube.IsPinned(volume) {
+			tied, err := sh.goesWithNodes(ctx, s, volume)
+			if err != nil {
+				return err
+			}
+			if p.volumes = append(p.volumes, volume); tied {
 				p.pinned = claim
 			}
 		}

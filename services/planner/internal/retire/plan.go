@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/handover-dev/handover/events"
+	"github.com/handover-dev/handover/services/internal/kube"
 	"github.com/handover-dev/handover/services/internal/words"
 	"github.com/handover-dev/handover/services/planner/internal/record"
 )
@@ -149,6 +150,9 @@ func (s *situation) plan() events.Plan {
 	bare := slices.DeleteFunc(s.with(events.FateEvict), func(p *pod) bool { return metav1.GetControllerOfNoCopy(p) != nil })
 	if len(bare) > 0 {
 		plan.Warnings = append(plan.Warnings, "no controller makes "+names(bare)+" again")
+	}
+	for _, p := range s.with(events.FateReplace, events.FateMove) {
+		plan.Warnings = append(plan.Warnings, kube.PreemptionWarning(p.Pod)...)
 	}
 	plan.Warnings = plan.Warnings[:min(len(plan.Warnings), maxBlockers)]
 	if s.late() {

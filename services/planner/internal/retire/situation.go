@@ -13,6 +13,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/bus"
+	"github.com/handover-dev/handover/services/internal/kube"
 	"github.com/handover-dev/handover/services/planner/internal/record"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
@@ -23,21 +24,26 @@ const (
 	recheck = 2 * time.Second
 	// patience is how long a pass goes on asking. One more question, at its slowest, still fits in it.
 	patience = 15 * time.Second
+	// leastPatience is left for asking however long the reading took, or a large retirement would only ever read.
+	leastPatience = 5 * time.Second
 )
 
 // situation is all that a decision may know.
 type situation struct {
 	op *record.Record
-	// started is when this pass did.
-	started, now time.Time
+	// started is when this pass did, and observed when it had read the situation.
+	started, observed, now time.Time
+	podLists, nodeLists    series
 
 	// nodes are those yet to be retired, in order. Any that has left the cluster is in missing instead.
 	nodes   []*node
 	missing []string
 	// elsewhere has the zones of the other nodes that take pods. It is read only for the plan.
 	elsewhere []string
-	clusters  []*v1alpha1.DataCluster
-	children  []child
+	// staying has such nodes by a selector, as far as volumes have asked for them.
+	staying  map[string][]*corev1.Node
+	clusters []*v1alpha1.DataCluster
+	children []child
 	// running has the unfinished operations whose marks are on the nodes.
 	running map[string]bool
 
@@ -112,7 +118,14 @@ func (s *situation) mayTry(key bus.Key) bool {
 	return !tried && !s.late()
 }
 
-func (s *situation) late() bool { return s.now.Sub(s.started) > patience }
+func (s *situation) late() bool {
+	return s.now.Sub(s.started) > patience && s.now.Sub(s.observed) > leastPatience
+}
+
+// stays reports whether a node takes pods, and is not one of those to be retired.
+func (s *situation) stays(other *corev1.Node) bool {
+	return kube.IsOpen(other) && !slices.ContainsFunc(s.nodes, func(n *node) bool { return n.Name == other.Name })
+}
 
 // note records a step, and returns nil if the record has it.
 func (s *situation) note(step events.Step, format string, args ...any) action {

@@ -8,6 +8,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,6 +26,41 @@ func (sh *Shell) volumeOf(ctx context.Context, key bus.Key) (*corev1.PersistentV
 		return nil, err
 	}
 	return kube.Find[corev1.PersistentVolume](ctx, sh.env.Kube, bus.Key{Name: claim.Spec.VolumeName})
+}
+
+// goesWithNodes reports whether a volume's data would go with the nodes. A zone's does not, even with the zone's last node.
+func (sh *Shell) goesWithNodes(ctx context.Context, s *situation, volume *corev1.PersistentVolume) (bool, error) {
+	if local := kube.IsOnDisk(volume) && kube.IsPinned(volume); local || !kube.IsConfined(volume) {
+		return local, nil
+	}
+	for _, term := range kube.Terms(volume) {
+		candidates, err := sh.stayingFor(ctx, s, term)
+		if err != nil || slices.ContainsFunc(candidates, func(n *corev1.Node) bool { return reaches(n, volume) }) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// stayingFor returns the nodes that stay and might satisfy a term. A large cluster has too many to read them all in each pass.
+func (sh *Shell) stayingFor(ctx context.Context, s *situation, term corev1.NodeSelectorTerm) ([]*corev1.Node, error) {
+	if len(term.MatchFields) > 0 {
+		return nil, nil // It names one node.
+	}
+	selector := labels.NewSelector()
+	for _, wanted := range term.MatchExpressions {
+		if r, flaw := labels.NewRequirement(wanted.Key, selection.In, wanted.Values); flaw == nil && wanted.Operator == corev1.NodeSelectorOpIn {
+			selector = selector.Add(*r)
+		}
+	}
+	if _, read := s.staying[selector.String()]; !read {
+		var list corev1.NodeList
+		if err := s.nodeLists.list(ctx, sh.env.Kube, &list, client.MatchingLabelsSelector{Selector: selector}); err != nil {
+			return nil, fmt.Errorf("listing nodes: %w", err)
+		}
+		s.staying[selector.String()] = slices.DeleteFunc(kube.Pointers(list.Items), func(n *corev1.Node) bool { return !s.stays(n) })
+	}
+	return s.staying[selector.String()], nil
 }
 
 // noRoom says so if no node that takes pods can reach all of a member's volumes. Evicted, it would be missing until there is one.
@@ -51,14 +88,18 @@ func (readVolumes) apply(ctx context.Context, sh *Shell, s *situation) error {
 		return fmt.Errorf("listing volumes: %w", err)
 	}
 	bound := slices.DeleteFunc(kube.Pointers(list.Items), func(v *corev1.PersistentVolume) bool {
-		return v.Status.Phase != corev1.VolumeBound || v.Spec.ClaimRef == nil || !kube.IsPinned(v)
+		return v.Status.Phase != corev1.VolumeBound || v.Spec.ClaimRef == nil || !kube.IsConfined(v)
 	})
 	for _, n := range s.nodes {
 		n.volumes = &volumes{}
 		for _, volume := range bound {
 			claim := bus.Key{Namespace: volume.Spec.ClaimRef.Namespace, Name: volume.Spec.ClaimRef.Name}
-			used := slices.ContainsFunc(n.leaving(), func(p *pod) bool { return uses(p.Pod, claim) })
-			if used || !reaches(n.Node, volume) {
+			if !reaches(n.Node, volume) || s.isInUse(claim) {
+				continue
+			}
+			if tied, err := sh.goesWithNodes(ctx, s, volume); err != nil {
+				return err
+			} else if !tied {
 				continue
 			}
 			waiting, err := sh.waiterFor(ctx, claim)
@@ -69,6 +110,13 @@ func (readVolumes) apply(ctx context.Context, sh *Shell, s *situation) error {
 		}
 	}
 	return nil
+}
+
+// isInUse reports whether a pod that has yet to leave mounts the claim. That pod's fate then answers for it.
+func (s *situation) isInUse(claim bus.Key) bool {
+	return slices.ContainsFunc(s.nodes, func(n *node) bool {
+		return slices.ContainsFunc(n.pods, func(p *pod) bool { return p.fate != events.FateStay && uses(p.Pod, claim) })
+	})
 }
 
 // waiterFor names the pod that needs a claim and has no node, or that its StatefulSet has yet to make. It returns "" if there is none.
