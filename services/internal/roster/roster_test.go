@@ -102,6 +102,17 @@ func TestOnlyACommitGivesASlotToATwin(t *testing.T) {
 	require.Equal(t, []string{"new-0"}, s.serving(own, twin))
 }
 
+func TestADataClusterThatIsMadeAgainLeavesTheSlotWithThePodThatServes(t *testing.T) {
+	s := &story{}
+	own, twin := s.pod("db-0", ""), s.pod("new-0", "db-0")
+	twin.Labels[v1alpha1.ServingLabel] = "true"
+	require.Equal(t, []string{"new-0"}, s.serving(own, twin))
+
+	s = &story{}
+	s.Status.Selector = "app=db"
+	require.Equal(t, []string{"db-0"}, s.serving(own, twin), "once it has adopted its members, a label from a twin's template takes no slot")
+}
+
 func TestALabelledMemberKeepsItsSlotThroughARestart(t *testing.T) {
 	s := &story{}
 	first, twin := s.pod("a-0", "slot"), s.pod("b-0", "slot")

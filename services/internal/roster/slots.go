@@ -98,6 +98,11 @@ func holderInSwap(cluster *v1alpha1.DataCluster, swap *v1alpha1.SwapStatus) stri
 
 // firstClaim gives a free logical id to the StatefulSet's own pod, even one that is missing just now, or else to the oldest.
 func firstClaim(cluster *v1alpha1.DataCluster, set *appsv1.StatefulSet, logicalID string, rivals []*corev1.Pod) string {
+	// A DataCluster that is made again has lost its slots, and only the labels still tell of the swaps before.
+	serving := slices.DeleteFunc(slices.Clone(rivals), func(pod *corev1.Pod) bool { return pod.Labels[v1alpha1.ServingLabel] != "true" })
+	if isNew := cluster.Status.Selector == ""; isNew && len(serving) == 1 {
+		return serving[0].Name
+	}
 	if own := slices.IndexFunc(rivals, func(pod *corev1.Pod) bool { return isOwn(cluster, pod) }); own >= 0 {
 		return rivals[own].Name
 	}

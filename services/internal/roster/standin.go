@@ -5,6 +5,10 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
 // maxStem leaves room in a label's value for the rest of a stand-in's name, and for the hash that Kubernetes adds to it.
@@ -20,3 +24,8 @@ var standInPod = regexp.MustCompile(`-standin-[0-9a-f]{6}-[0-9]+$`)
 
 // IsStandIn reports whether a pod is named as a stand-in's is. It is for those who see names alone.
 func IsStandIn(pod string) bool { return standInPod.MatchString(pod) }
+
+// NeverRan reports whether a pod is a stand-in that found no node before its replacement was undone. Both arguments may be nil.
+func NeverRan(swap *v1alpha1.SwapStatus, pod *corev1.Pod) bool {
+	return swap != nil && swap.Undoing != "" && pod != nil && swap.Twin == pod.Name && pod.Spec.NodeName == ""
+}

@@ -15,6 +15,9 @@ type MatchQuestion struct {
 	Twin    string     `json:"twin,omitempty"`
 	// StorageClass is the one that a replacement asks for.
 	StorageClass string `json:"storageClass,omitempty"`
+	// Node and Zone are where the source's volumes are, if those say so. They stand in for a node that its pod lacks.
+	Node string `json:"node,omitempty"`
+	Zone string `json:"zone,omitempty"`
 }
 
 // MatchAnswer says who the outgoing member is, and where it runs.
@@ -45,6 +48,9 @@ var (
 	// DropStandIn is granted once the stand-in is deleted, which takes a proof of the coordinator's own.
 	DropStandIn = Question[OperationRef, Consent]{service: Coordinator, name: "drop-stand-in"}
 )
+
+// ReasonVolumesInDoubt answers [DropStandIn] until the stand-in's intent says to keep its volumes. The message says why it must.
+const ReasonVolumesInDoubt = "VolumesInDoubt"
 
 // Compare asks the syncer for the data system's part of [Gate]. The member is the twin, with its Partner.
 var Compare = Question[ProofQuestion, GateAnswer]{service: Syncer, name: "compare"}

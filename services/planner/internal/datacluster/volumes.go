@@ -8,6 +8,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/kube"
+	"github.com/handover-dev/handover/services/internal/roster"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -46,9 +47,8 @@ func (s *Situation) ClaimsOf(volumes []v1alpha1.Volume) []*corev1.PersistentVolu
 // SpareVolumes takes a member's volumes out of the policy's reach for good, once any proof has
 // asked for that, since the next may no longer see the cause. It returns nil when that is done.
 func (s *Situation) SpareVolumes(m v1alpha1.MemberIntent) Action {
-	if proof := s.Proof; proof != nil && proof.Member == m.Name && proof.KeepVolumes != "" && !s.neverRan(m.Name) {
-		if a := s.Note(events.Step{Name: events.StepVolumesKept, Member: m.Name},
-			"the volumes of %s will be kept, because %s (rule %s)", m.Name, proof.KeepVolumes, events.ProvenEmpty); a != nil {
+	if proof := s.Proof; proof != nil && proof.Member == m.Name && proof.KeepVolumes != "" && !roster.NeverRan(s.Mark().Swap, s.Pod(m.Name)) {
+		if a := s.NoteVolumesKept(m.Name, proof.KeepVolumes); a != nil {
 			return a
 		}
 	}
@@ -59,10 +59,9 @@ func (s *Situation) SpareVolumes(m v1alpha1.MemberIntent) Action {
 	return s.Aim(m)
 }
 
-// neverRan reports whether a member is a stand-in that found no node before its replacement was undone.
-func (s *Situation) neverRan(member string) bool {
-	swap, pod := s.Mark().Swap, s.Pod(member)
-	return swap != nil && swap.Undoing != "" && swap.Twin == member && pod != nil && pod.Spec.NodeName == ""
+// NoteVolumesKept puts a doubt on the record, from which [Situation.SpareVolumes] takes it.
+func (s *Situation) NoteVolumesKept(member, because string) Action {
+	return s.Note(events.Step{Name: events.StepVolumesKept, Member: member}, "the volumes of %s will be kept, because %s (rule %s)", member, because, events.ProvenEmpty)
 }
 
 // AwaitReleased waits for Kubernetes to let go of deleted claims, and returns nil once it has.

@@ -164,6 +164,10 @@ func (Procedure) Describe(v *datacluster.View, op v1alpha1.OperationStatus, _ []
 	if r.StorageClass != "" || r.Size != "" {
 		plan.Warnings = []string{"the StatefulSet's claim templates stay as they are, so a member that it adds later gets the old class and size"}
 	}
+	if kube.WritesToHost(&v.StatefulSet.Spec.Template.Spec) {
+		plan.Warnings = append(plan.Warnings, "its pods write to a hostPath, which Handover never empties, so the new member needs a node apart from the stand-in's")
+	}
+	plan.Warnings = append(plan.Warnings, kube.PreemptionWarning(v.Pod(op.Target))...)
 	return plan
 }
 

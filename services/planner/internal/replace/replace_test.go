@@ -234,6 +234,16 @@ func TestAStandInIsDroppedOnlyOnProof(t *testing.T) {
 	s.requireWaits(t, "NoEvidence")
 }
 
+func TestTheCoordinatorsDoubtKeepsAStandInsVolumes(t *testing.T) {
+	s := at(v1alpha1.StageDropping, out(standIn, v1alpha1.GoalForgotten), member)
+	s.Pods = s.Pods[:1] // So the planner asks for no proof of its own.
+	s.Consents[wire.DropStandIn.Subject()] = wire.Consent{Wait: &events.Blocker{Reason: wire.ReasonVolumesInDoubt, Message: "it is down"}}
+	kept := s.next().(datacluster.SetStatus).Members[0]
+	require.True(t, kept.KeepVolumes)
+	require.Equal(t, v1alpha1.GoalForgotten, kept.Goal)
+	require.Contains(t, s.Op.Latest(events.StepVolumesKept, standIn).Message, "because it is down")
+}
+
 // While the member is down no proof can be had, and to wait for one would keep every other operation from curing that.
 func TestAStandInWithNoNodeAndNoVolumeIsDroppedWithoutTheDataSystem(t *testing.T) {
 	undoing := func(stage v1alpha1.ReplacementStage) scene {

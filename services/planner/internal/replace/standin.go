@@ -90,6 +90,9 @@ func stopStandIn(s *datacluster.Situation, m v1alpha1.MemberIntent) datacluster.
 			return a
 		}
 	}
+	if doubt := s.Consents[wire.DropStandIn.Subject()].Wait; doubt != nil && doubt.Reason == wire.ReasonVolumesInDoubt {
+		return cmp.Or(s.NoteVolumesKept(m.Name, doubt.Message), s.SpareVolumes(m), datacluster.Action(datacluster.Idle{Again: datacluster.Poll}))
+	}
 	if a := s.Obtain(wire.DropStandIn); a != nil {
 		return a
 	}

@@ -2,10 +2,12 @@
 package swap
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/handover-dev/handover/events"
+	"github.com/handover-dev/handover/services/internal/kube"
 	"github.com/handover-dev/handover/services/internal/wire"
 	"github.com/handover-dev/handover/services/planner/internal/datacluster"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
@@ -73,9 +75,18 @@ func (Procedure) Prepare(s *datacluster.Situation, request events.Request, propo
 func Match(s *datacluster.Situation, request events.Request, proposal *datacluster.Proposal) datacluster.Action {
 	answer := s.Matches[request.Target]
 	if answer == nil {
-		return datacluster.AskMatch{Question: wire.MatchQuestion{
-			Cluster: wire.Ref(s.Cluster), Source: request.Target, Twin: request.Data.In, StorageClass: request.Data.StorageClass,
-		}}
+		q := wire.MatchQuestion{Cluster: wire.Ref(s.Cluster), Source: request.Target, Twin: request.Data.In, StorageClass: request.Data.StorageClass}
+		for _, claim := range s.ClaimsOf(s.VolumesOf(request.Target)) {
+			volume, read := s.Volumes[claim.Spec.VolumeName]
+			if !read && claim.Spec.VolumeName != "" {
+				return datacluster.ReadVolume{Name: claim.Spec.VolumeName}
+			}
+			if volume != nil {
+				node, zone := kube.Home(volume)
+				q.Node, q.Zone = cmp.Or(q.Node, node), cmp.Or(q.Zone, zone)
+			}
+		}
+		return datacluster.AskMatch{Question: q}
 	}
 	proposal.Swap.Identity, proposal.Refusal, proposal.Wait, proposal.Warnings = answer.Identity, answer.Refusal, answer.Wait, answer.Warnings
 	return nil

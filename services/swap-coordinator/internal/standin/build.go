@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,8 +29,11 @@ func build(cluster *v1alpha1.DataCluster, original *appsv1.StatefulSet) (*appsv1
 	metav1.SetMetaDataLabel(&template.ObjectMeta, v1alpha1.ClusterLabel, cluster.Name)
 	delete(template.Annotations, v1alpha1.ReplaceAnnotation)
 	pin.Place(&template.ObjectMeta, &template.Spec, op.Swap)
-	if r.Node != "" && slices.ContainsFunc(template.Spec.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil }) {
-		keepOff(&template.Spec, r.Node) // Two servers must not share a folder.
+	if kube.WritesToHost(&template.Spec) { // Two servers must not share a folder.
+		keepFrom(&template.Spec, op.Target)
+		if r.Node != "" {
+			keepOff(&template.Spec, r.Node)
+		}
 	}
 
 	set := &appsv1.StatefulSet{
@@ -55,6 +59,16 @@ func build(cluster *v1alpha1.DataCluster, original *appsv1.StatefulSet) (*appsv1
 		})
 	}
 	return set, nil
+}
+
+// keepFrom works both ways: the scheduler also keeps the member's next pod off the stand-in's node.
+func keepFrom(spec *corev1.PodSpec, member string) {
+	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+	apart := cmp.Or(spec.Affinity.PodAntiAffinity, &corev1.PodAntiAffinity{})
+	apart.RequiredDuringSchedulingIgnoredDuringExecution = append(apart.RequiredDuringSchedulingIgnoredDuringExecution, corev1.PodAffinityTerm{
+		TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{appsv1.StatefulSetPodNameLabel: member}},
+	})
+	spec.Affinity.PodAntiAffinity = apart
 }
 
 func keepOff(spec *corev1.PodSpec, node string) {

@@ -104,15 +104,23 @@ func (k *Keeper) drop(ctx context.Context, ref wire.OperationRef) (wire.Consent,
 
 // isEmpty asks the data system, unless a replacement is undone whose stand-in has no node. The planner has then seen that it has no volume either.
 func (k *Keeper) isEmpty(ctx context.Context, cluster *v1alpha1.DataCluster, standIn v1alpha1.MemberIntent) (wire.Consent, error) {
-	if standIn.Goal == v1alpha1.GoalForgotten {
-		proof, err := wire.Prove.Ask(ctx, k.env.Bus, wire.ProofQuestion{Cluster: wire.Ref(cluster), Member: standIn})
-		return wire.Consent{Granted: proof.Empty, Wait: proof.Doubt}, err
-	}
 	m, err := live.ReadMember(ctx, k.env.Kube, cluster, standIn.Name)
-	if err == nil && (cluster.Status.Operation.Swap.Undoing == "" || m.Pod != nil && m.Pod.Spec.NodeName != "") {
-		err = fmt.Errorf("the data system has not let %s go", standIn.Name)
+	if err != nil {
+		return wire.Consent{}, err
 	}
-	return wire.Consent{Granted: err == nil}, err
+	swap := cluster.Status.Operation.Swap
+	if standIn.Goal != v1alpha1.GoalForgotten {
+		if swap.Undoing == "" || m.Pod != nil && m.Pod.Spec.NodeName != "" {
+			return wire.Consent{}, fmt.Errorf("the data system has not let %s go", standIn.Name)
+		}
+		return wire.Consent{Granted: true}, nil
+	}
+	proof, err := wire.Prove.Ask(ctx, k.env.Bus, wire.ProofQuestion{Cluster: wire.Ref(cluster), Member: standIn})
+	// No proof can be had once the stand-in is gone, so the doubt must be on the DataCluster before that.
+	if proof.KeepVolumes != "" && !standIn.KeepVolumes && !roster.NeverRan(swap, m.Pod) {
+		return wire.Consent{Wait: &events.Blocker{Reason: wire.ReasonVolumesInDoubt, Rule: events.ProvenEmpty, Message: proof.KeepVolumes}}, err
+	}
+	return wire.Consent{Granted: proof.Empty, Wait: proof.Doubt}, err
 }
 
 func (k *Keeper) conclude(ctx context.Context, cluster *v1alpha1.DataCluster, err error, change string, event kube.Event) (wire.Consent, error) {

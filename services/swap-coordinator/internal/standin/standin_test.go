@@ -28,11 +28,12 @@ type scene struct {
 	set     *appsv1.StatefulSet
 	pod     *corev1.Pod
 	empty   bool
+	doubt   string
 }
 
 func (s *scene) Ask(ctx context.Context, question *nats.Msg) (*nats.Msg, error) {
 	return wire.Prove.Responder(func(context.Context, wire.ProofQuestion) (wire.ProofAnswer, error) {
-		return wire.ProofAnswer{Empty: s.empty}, nil
+		return wire.ProofAnswer{Empty: s.empty, KeepVolumes: s.doubt}, nil
 	}).Answer(ctx, question)
 }
 
@@ -57,15 +58,17 @@ func TestAStandInIsDeletedOnlyIfItHoldsNothing(t *testing.T) {
 		change  func(*scene)
 		deleted bool
 	}{
-		"forgotten and proven":    {func(*scene) {}, true},
-		"not proven":              {func(s *scene) { s.empty = false }, false},
-		"too early":               {func(s *scene) { s.swap.Replacement.Stage = v1alpha1.StageMovingBack }, false},
-		"it holds the slot":       {func(s *scene) { s.cluster.Status.Slots = []v1alpha1.Slot{{LogicalID: "db-1", Member: "in-1"}} }, false},
-		"another operation's":     {func(s *scene) { s.set.Annotations[v1alpha1.OperationAnnotation] = "other" }, false},
-		"someone has enlarged it": {func(s *scene) { s.set.Spec.Replicas = new(int32(2)) }, false},
-		"not forgotten":           {known, false},
-		"undone, with no node":    {func(s *scene) { known(s); s.swap.Undoing = "cancelled" }, true},
-		"undone, but on a node":   {func(s *scene) { known(s); s.swap.Undoing, s.pod.Spec.NodeName = "cancelled", "node" }, false},
+		"forgotten and proven":     {func(*scene) {}, true},
+		"not proven":               {func(s *scene) { s.empty = false }, false},
+		"its volumes are in doubt": {func(s *scene) { s.doubt = "it is down" }, false},
+		"and marked to be kept":    {func(s *scene) { s.doubt, s.cluster.Status.Intent.Members[0].KeepVolumes = "it is down", true }, true},
+		"too early":                {func(s *scene) { s.swap.Replacement.Stage = v1alpha1.StageMovingBack }, false},
+		"it holds the slot":        {func(s *scene) { s.cluster.Status.Slots = []v1alpha1.Slot{{LogicalID: "db-1", Member: "in-1"}} }, false},
+		"another operation's":      {func(s *scene) { s.set.Annotations[v1alpha1.OperationAnnotation] = "other" }, false},
+		"someone has enlarged it":  {func(s *scene) { s.set.Spec.Replicas = new(int32(2)) }, false},
+		"not forgotten":            {known, false},
+		"undone, with no node":     {func(s *scene) { known(s); s.swap.Undoing = "cancelled" }, true},
+		"undone, but on a node":    {func(s *scene) { known(s); s.swap.Undoing, s.pod.Spec.NodeName = "cancelled", "node" }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
@@ -78,5 +81,27 @@ func TestAStandInIsDeletedOnlyIfItHoldsNothing(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, c.deleted, left == nil)
 		})
+	}
+}
+
+func TestAStandInThatWritesToItsNodeNeverSharesItWithTheMember(t *testing.T) {
+	for _, readOnly := range []bool{false, true} {
+		s, original := newScene(t), &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "db"}}
+		original.Spec.Template.Spec = corev1.PodSpec{
+			Volumes:    []corev1.Volume{{Name: "disk", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/data"}}}},
+			Containers: []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: "disk", ReadOnly: readOnly}}}},
+		}
+		s.swap.Source, s.swap.Twin, s.swap.Replacement.Node = "db-1", "in-1", "node"
+		set, err := build(s.cluster, original)
+		require.NoError(t, err)
+		affinity := set.Spec.Template.Spec.Affinity
+		if readOnly {
+			require.Nil(t, affinity.PodAntiAffinity)
+			continue
+		}
+		require.NotNil(t, affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+		require.Equal(t, []corev1.PodAffinityTerm{{
+			TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{appsv1.StatefulSetPodNameLabel: "db-1"}},
+		}}, affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
 	}
 }

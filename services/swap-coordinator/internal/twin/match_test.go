@@ -4,9 +4,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
+	"github.com/handover-dev/handover/services/internal/kube"
+	"github.com/handover-dev/handover/services/internal/service"
+	"github.com/handover-dev/handover/services/internal/wire"
 	"github.com/handover-dev/handover/services/swap-coordinator/internal/live"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
@@ -52,4 +57,20 @@ func TestTheGateMatchesATwinThatWasMadeAgain(t *testing.T) {
 	require.Equal(t, []string{"TwinNotAvailable"}, reasons(on("new-0", "a")))
 	require.Equal(t, []string{"TwinMismatch", "TwinNotAvailable"}, reasons(on("new-0", "b")))
 	require.Equal(t, []string{"TwinDown"}, reasons(live.Member{Name: "new-0"}))
+}
+
+func TestAReplacedMemberWithNoPodIsKnownByItsTemplateAndItsVolumes(t *testing.T) {
+	set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "db"}}
+	set.Spec.Template.Annotations = map[string]string{v1alpha1.CapacityAnnotation: "DISK=100"}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "dead", Labels: map[string]string{corev1.LabelTopologyZone: "a"}}}
+	j := &judge{env: service.Env{Kube: fake.NewClientBuilder().WithScheme(kube.Scheme).WithObjects(cluster.DeepCopy(), set, node).Build()}}
+
+	for q, zone := range map[wire.MatchQuestion]string{{}: "", {Node: "dead"}: "a", {Node: "removed"}: "", {Node: "removed", Zone: "b"}: "b"} {
+		q.Cluster, q.Source = wire.Ref(cluster), "db-2"
+		answer, err := j.match(t.Context(), q)
+		require.NoError(t, err)
+		require.Equal(t, v1alpha1.Identity{LogicalID: "db-2", Zone: zone, Capacity: "DISK=100"}, answer.Identity, "%+v", q)
+		require.Equal(t, zone, answer.NodeZone)
+		require.Equal(t, zone == "", len(answer.Warnings) > 0)
+	}
 }

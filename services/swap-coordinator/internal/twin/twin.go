@@ -8,6 +8,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/kube"
@@ -48,13 +51,34 @@ func (j *judge) match(ctx context.Context, q wire.MatchQuestion) (answer wire.Ma
 		twin, err := live.ReadMember(ctx, j.env.Kube, cluster, q.Twin)
 		return match(cluster, source, twin), err
 	}
-	answer = describe(cluster, source)
+	if answer, err = j.describeReplaced(ctx, cluster, source, q); err != nil {
+		return answer, err
+	}
 	for _, check := range j.preconditions {
 		if answer.Refusal == nil && err == nil {
 			err = check(ctx, q, &answer)
 		}
 	}
 	return answer, err
+}
+
+// describeReplaced also knows a member that has no pod or no node: by its StatefulSet's template, and by where its volumes are.
+func (j *judge) describeReplaced(ctx context.Context, cluster *v1alpha1.DataCluster, source live.Member, q wire.MatchQuestion) (_ wire.MatchAnswer, err error) {
+	if source.Pod == nil {
+		set, err := live.StatefulSet(ctx, j.env.Kube, cluster, cluster.Spec.StatefulSet)
+		if err != nil || set == nil {
+			return describe(cluster, source), err
+		}
+		source.Pod = &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta}
+		source.Pod.Name = source.Name
+	}
+	if source.Node == nil && q.Node != "" {
+		source.Node, err = kube.Find[corev1.Node](ctx, j.env.Kube, client.ObjectKey{Name: q.Node})
+	}
+	if source.Node == nil && q.Zone != "" {
+		source.Node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelTopologyZone: q.Zone}}}
+	}
+	return describe(cluster, source), err
 }
 
 // gate reads Kubernetes last, so that a twin which died while the data system answered is seen.
