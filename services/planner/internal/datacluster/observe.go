@@ -46,6 +46,10 @@ func (sh *Shell) observeOperation(ctx context.Context, p Procedure, op *record.R
 	if s.Op, err = sh.records.Load(ctx, op.Key()); err != nil || !s.Op.Unfinished() {
 		return s, err
 	}
+	if op.Plan == nil && s.Op.Plan != nil {
+		// Another planner has begun it meanwhile, and a view from before its mark would pass for a lost status.
+		return sh.observeOperation(ctx, p, s.Op)
+	}
 	if err := sh.readRecords(ctx, s); err != nil {
 		return nil, err
 	}
