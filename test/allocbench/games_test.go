@@ -3,11 +3,11 @@
 package allocbench
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,7 +26,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/test/sandbox"
 )
 
@@ -97,20 +97,17 @@ func (g *games) start(ctx context.Context, pod *corev1.Pod) error {
 	return one.call(ctx, readyCall)
 }
 
+// listen picks two fields out of each push. Decoding the rest is work for a game's own node, and would be done here on the allocator's cores.
 func (g *games) listen(ctx context.Context, one *game, pushes io.Reader) {
-	for lines := json.NewDecoder(pushes); ; {
-		var push struct {
-			View struct {
-				Server struct {
-					State       events.ServerState
-					Allocations uint64
-				}
-			}
+	for lines := bufio.NewScanner(pushes); lines.Scan(); {
+		if !bytes.Contains(lines.Bytes(), []byte(`"state":"Allocated"`)) {
+			continue
 		}
-		if lines.Decode(&push) != nil {
-			return
-		}
-		if server := push.View.Server; server.State == events.ServerAllocated && one.allocations.Swap(server.Allocations) != server.Allocations {
+		_, rest, _ := bytes.Cut(lines.Bytes(), []byte(`"allocations":`))
+		digits, _, _ := bytes.Cut(rest, []byte(","))
+		allocations, err := strconv.ParseUint(string(digits), 10, 64)
+		g.check(err)
+		if one.allocations.Swap(allocations) != allocations {
 			one.told.Store(new(time.Now()))
 			if g.churning.Load() {
 				g.check(one.call(ctx, shutdownCall))

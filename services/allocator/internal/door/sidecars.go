@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/handover-dev/handover/services/allocator/internal/desk"
@@ -21,8 +20,6 @@ import (
 const (
 	// callTimeout is how soon a call that a dying owner swallowed is sent again.
 	callTimeout = 2 * time.Second
-	// lookInterval is how often a stream looks at its pod and at the bus. Allocations do not wait for it.
-	lookInterval = time.Second
 	// maxCall is above all that a sidecar sends.
 	maxCall = 2 << 20
 )
@@ -42,6 +39,9 @@ func NewSidecars(desk desk.Desk, kube client.Writer) *Sidecars {
 // Handler is for [Serve]. Its streams end with ctx, or when connected
 // fails: a replica that hears no news must send its sidecars to one that does.
 func (s *Sidecars) Handler(ctx context.Context, connected func() error) http.Handler {
+	pushes := &streams{desk: s.desk, open: map[*stream]struct{}{}}
+	go pushes.lookAfter(ctx, connected)
+
 	path := sidecar.Path(bus.Key{Namespace: "{namespace}", Name: "{name}"})
 	mux := http.NewServeMux()
 	mux.Handle("POST "+path, s.admit(connected, s.call))
@@ -49,7 +49,7 @@ func (s *Sidecars) Handler(ctx context.Context, connected func() error) http.Han
 		streaming, stop := context.WithCancel(r.Context())
 		defer stop()
 		defer context.AfterFunc(ctx, stop)()
-		s.stream(streaming, w, pod, connected)
+		pushes.serve(streaming, stop, w, pod)
 	}))
 	return mux
 }
@@ -89,43 +89,4 @@ func (s *Sidecars) call(w http.ResponseWriter, r *http.Request, pod wire.PodRef)
 		return
 	}
 	_ = json.NewEncoder(w).Encode(answer) // A sidecar that gets no answer asks again.
-}
-
-func (s *Sidecars) stream(ctx context.Context, w http.ResponseWriter, pod wire.PodRef, connected func() error) {
-	views, stop := s.desk.Watch(pod)
-	defer stop()
-	look := time.NewTicker(lookInterval)
-	defer look.Stop()
-
-	flush := http.NewResponseController(w).Flush
-	for sent := (sidecar.PodStatus{}); flush() == nil; {
-		var push sidecar.Push
-		for push.Pod = sent; push.View.Server == nil && push.Pod == sent; push.Pod = s.statusOf(pod) {
-			select {
-			case push.View = <-views:
-			case <-look.C:
-				if connected() != nil {
-					return
-				}
-			case <-ctx.Done():
-				return
-			}
-		}
-		if err := json.NewEncoder(w).Encode(push); err != nil {
-			return
-		}
-		sent = push.Pod
-	}
-}
-
-func (s *Sidecars) statusOf(ref wire.PodRef) (status sidecar.PodStatus) {
-	pod := s.desk.Pod(ref.Key())
-	if pod == nil || pod.UID != ref.UID {
-		return status
-	}
-	if pod.DeletionTimestamp != nil {
-		status.Deleted = pod.DeletionTimestamp.UTC()
-	}
-	status.Created, status.Running = pod.CreationTimestamp.UTC(), pod.Status.Phase == corev1.PodRunning
-	return status
 }

@@ -91,6 +91,9 @@ func (r *reports) take(name string, now time.Time) (pool.Report, time.Duration) 
 }
 
 func (o *owner) reportFleet(ctx context.Context, name string) (time.Duration, error) {
+	if err := o.waitOut(ctx, o.queuing.remaining); err != nil {
+		return 0, err
+	}
 	r, early := o.reports.take(name, o.env.Clock.Now())
 	if r.Fleet == nil {
 		return early, nil

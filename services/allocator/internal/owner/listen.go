@@ -98,46 +98,61 @@ func (o *owner) listen(ctx context.Context, helpers *sync.WaitGroup) (stop func(
 
 func (o *owner) take(ctx context.Context, msg *nats.Msg, arrived time.Time) {
 	read, err := events.ReadAllocationRequest(msg)
-	reply := func(answer events.Allocation) {
-		o.reply(msg.Reply, answer, arrived)
-		if read.TraceParent != "" {
-			o.spanOf(answer, arrived).Record(envelope.InTrace(ctx, read.TraceParent))
-		}
+	r := &reply{subject: msg.Reply, traceParent: read.TraceParent, arrived: arrived}
+	refuse := func(outcome events.Outcome, message string) {
+		r.answer = events.Allocation{ID: read.ID, Outcome: outcome, Message: message}
+		r.encode()
+		o.send(ctx, r)
 	}
 	if err != nil {
-		reply(events.Allocation{ID: read.ID, Outcome: events.OutcomeRejected, Message: err.Error()})
+		refuse(events.OutcomeRejected, err.Error())
 		return
 	}
 	if err := o.admitRequest(read.ID); err != nil {
-		reply(events.Allocation{ID: read.ID, Outcome: events.OutcomeUnavailable, Message: err.Error()})
+		refuse(events.OutcomeUnavailable, err.Error())
 		return
 	}
 	request := pool.NewRequest(read, arrived)
-	var answer events.Allocation
 	select {
 	case <-ctx.Done():
 	case o.jobs <- job{
 		answers: true,
-		decide:  func(p *pool.Pool) { answer = p.Allocate(request) },
+		decide:  func(p *pool.Pool) { r.answer = p.Allocate(request) },
+		prepare: r.encode,
 		done: func(_ uint64, err error) {
 			if err != nil {
-				answer = events.Allocation{ID: request.ID, Outcome: events.OutcomeUnavailable, Message: err.Error() + "; send the request again under the same id"}
+				refuse(events.OutcomeUnavailable, err.Error()+"; send the request again under the same id")
+			} else {
+				o.send(ctx, r)
 			}
-			reply(answer)
 		},
 	}:
 	}
 }
 
-func (o *owner) reply(subject string, answer events.Allocation, arrived time.Time) {
-	msg, err := answer.Reply(subject)
-	if err == nil {
-		err = o.conn.Send(msg)
+// reply is an answer on its way to a caller.
+type reply struct {
+	subject, traceParent string
+	arrived              time.Time
+	answer               events.Allocation
+
+	encoded *nats.Msg
+	err     error
+}
+
+func (r *reply) encode() { r.encoded, r.err = r.answer.Reply(r.subject) }
+
+func (o *owner) send(ctx context.Context, r *reply) {
+	if r.err == nil {
+		r.err = o.conn.Send(r.encoded)
 	}
-	if err != nil {
-		o.log.Debug().Err(err).Str("id", answer.ID).Msg("cannot send an answer")
+	if r.err != nil {
+		o.log.Debug().Err(r.err).Str("id", r.answer.ID).Msg("cannot send an answer")
 	}
-	o.metrics.answered(answer, o.env.Clock.Since(arrived))
+	o.metrics.answered(r.answer, o.env.Clock.Since(r.arrived))
+	if r.traceParent != "" {
+		o.spanOf(r.answer, r.arrived).Record(envelope.InTrace(ctx, r.traceParent))
+	}
 }
 
 func (o *owner) call(ctx context.Context, call wire.ServerCall) (wire.ServerAnswer, error) {

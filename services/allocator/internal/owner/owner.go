@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/time/rate"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/allocator/internal/ledger"
@@ -39,16 +38,18 @@ type owner struct {
 
 	// Each of these queues holds names, and has workers that talk to the API server.
 	podLives, podMarks, fleetReads, fleetReports *queue
-	markRate                                     *rate.Limiter
+	markRounds                                   *rounds
 	reports                                      reports
 
-	// Pod updates stand aside while callers are queuing. A snapshot holds up every caller, so it waits while any are asking.
+	// Pod updates and reports stand aside while callers are queuing. A snapshot holds up every caller, so it waits while any are asking.
 	queuing, asking rush
 }
 
 // job is something to be decided by the pool, which belongs to the goroutine that runs [owner.serve].
 type job struct {
 	decide func(*pool.Pool)
+	// prepare, if set, runs while the decision is being written.
+	prepare func()
 	// done gets the ledger's sequence once the decision is durable, or else why it may not be.
 	done func(sequence uint64, err error)
 	// answers says that someone will act on the decision. Then even one that changes
@@ -61,8 +62,8 @@ func newOwner(r *Replica, namespace string) *owner {
 		Replica: r, namespace: namespace, log: r.env.Log.With().Str("namespace", namespace).Logger(), book: r.library.Book(namespace),
 		jobs: make(chan job, maxBatch), news: newNews(), disowned: make(chan struct{}),
 		podLives: newQueue(), podMarks: newQueue(), fleetReads: newQueue(), fleetReports: newQueue(),
-		markRate: rate.NewLimiter(rate.Limit(r.options.PodUpdateRate), markWorkers),
-		queuing:  rush{gap: 50 * time.Millisecond, limit: time.Second}, asking: rush{gap: 250 * time.Millisecond, limit: 10 * time.Second},
+		markRounds: newRounds(r.options.PodUpdateRate),
+		queuing:    rush{gap: 50 * time.Millisecond, limit: time.Second}, asking: rush{gap: 250 * time.Millisecond, limit: 10 * time.Second},
 	}
 	o.disown = sync.OnceFunc(func() { close(o.disowned) })
 	return o
@@ -153,21 +154,19 @@ func (o *owner) serve(ctx context.Context, p *pool.Pool, writer *ledger.Writer, 
 		reports, next := p.Tend()
 		changes := p.Changes()
 
+		written := make(chan outcome, 1)
+		helpers.Go(func() {
+			if finish(batch, written) == nil {
+				o.followUp(changes, observed)
+			}
+		})
 		var err error
 		if answers || len(changes) > 0 {
 			started := time.Now()
 			err = writer.Append(ctx, changes)
 			o.metrics.wrote(len(changes), time.Since(started))
 		}
-		sequence := writer.Sequence()
-		helpers.Go(func() {
-			for _, j := range batch {
-				j.done(sequence, err)
-			}
-			if err == nil {
-				o.followUp(changes, observed)
-			}
-		})
+		written <- outcome{writer.Sequence(), err}
 		if err != nil {
 			return err
 		}
@@ -184,6 +183,26 @@ func (o *owner) serve(ctx context.Context, p *pool.Pool, writer *ledger.Writer, 
 			alarm.Reset(next.Sub(o.env.Clock.Now()))
 		}
 	}
+}
+
+// outcome is the ledger's sequence after a write, or why that may have failed.
+type outcome struct {
+	sequence uint64
+	err      error
+}
+
+// finish gets a batch's answers ready during its write, so that they all leave together as soon as it is durable.
+func finish(batch []job, written <-chan outcome) error {
+	for _, j := range batch {
+		if j.prepare != nil {
+			j.prepare()
+		}
+	}
+	write := <-written
+	for _, j := range batch {
+		j.done(write.sequence, write.err)
+	}
+	return write.err
 }
 
 func (o *owner) noteCallers(count int) {
@@ -221,13 +240,9 @@ func (o *owner) followUp(changes []events.ServerChange, observed []string) {
 
 // ask has the pool decide something, and waits until that is durable. What decide sets may be read only if there is no error.
 func (o *owner) ask(ctx context.Context, answers bool, decide func(*pool.Pool)) (uint64, error) {
-	type result struct {
-		sequence uint64
-		err      error
-	}
-	done := make(chan result, 1)
+	done := make(chan outcome, 1)
 	select {
-	case o.jobs <- job{decide: decide, answers: answers, done: func(sequence uint64, err error) { done <- result{sequence, err} }}:
+	case o.jobs <- job{decide: decide, answers: answers, done: func(sequence uint64, err error) { done <- outcome{sequence, err} }}:
 	case <-ctx.Done():
 		return 0, errDisowned
 	}

@@ -26,7 +26,7 @@ import (
 
 const (
 	lifeWorkers = 16
-	markWorkers = 4
+	markWorkers = 8
 	// factPatience is how long a pod that exists may go without a fact before it is looked for again.
 	factPatience = 10 * time.Second
 )
@@ -101,10 +101,9 @@ func (o *owner) markPod(ctx context.Context, name string) (time.Duration, error)
 	if _, due := o.marksDue(name); !due {
 		return 0, nil
 	}
-	if err := o.markRate.Wait(ctx); err != nil {
+	if err := errors.Join(o.waitOut(ctx, o.markRounds.take), o.waitOut(ctx, o.queuing.remaining)); err != nil {
 		return 0, err
 	}
-	o.queuing.wait(ctx, o.env.Clock.Now)
 	patch, due := o.marksDue(name)
 	if !due {
 		return 0, nil
@@ -113,7 +112,8 @@ func (o *owner) markPod(ctx context.Context, name string) (time.Duration, error)
 	if err != nil {
 		return 0, err
 	}
-	err = o.env.Kube.Patch(ctx, podNamed(o.key(name)), client.RawPatch(types.MergePatchType, body))
+	// Unlike a plain merge, a strategic one does not have the API server turn the whole pod into JSON and back.
+	err = o.env.Kube.Patch(ctx, podNamed(o.key(name)), client.RawPatch(types.StrategicMergePatchType, body))
 	if err != nil && !apierrors.IsNotFound(err) {
 		return 0, fmt.Errorf("updating the pod: %w", err)
 	}

@@ -32,11 +32,16 @@ func (r *rush) remaining(now time.Time) time.Duration {
 	return max(0, min(r.last.Add(r.gap).Sub(now), r.began.Add(r.limit).Sub(now)))
 }
 
-// wait returns when work may go on, or ctx has ended.
-func (r *rush) wait(ctx context.Context, now func() time.Time) {
-	for left := r.remaining(now()); left > 0 && ctx.Err() == nil; left = r.remaining(now()) {
+// waitOut returns when remaining has nothing more to wait for, or ctx has ended.
+func (o *owner) waitOut(ctx context.Context, remaining func(now time.Time) time.Duration) error {
+	for {
+		left := remaining(o.env.Clock.Now())
+		if left == 0 {
+			return nil
+		}
 		select {
 		case <-ctx.Done():
+			return ctx.Err()
 		case <-time.After(left):
 		}
 	}

@@ -23,22 +23,30 @@ func (p *Pool) pick(r *events.AllocationRequest) *server {
 	}
 	for _, selector := range selectors {
 		q := search{r, selector}
-		var best *server
-		for n, servers := range p.index.shortest(q.terms()) {
-			if best != nil && q.rulesOut(n, best.node) {
-				continue
-			}
-			for _, s := range servers {
-				if (best == nil || q.compare(s, best) < 0) && !s.fleet.gone && q.matches(s.GameServer) && hasRoom(s.GameServer, r) {
-					best = s
-				}
+		candidates := p.index.shortest(q.terms())
+		// The order of the search changes nothing but its length, and the last pick's node usually rules out all others.
+		best := q.bestOf(candidates[p.lastPicked], nil)
+		for n, servers := range candidates {
+			if n != p.lastPicked && (best == nil || !q.rulesOut(n, best.node)) {
+				best = q.bestOf(servers, best)
 			}
 		}
 		if best != nil {
+			p.lastPicked = best.node
 			return best
 		}
 	}
 	return nil
+}
+
+// bestOf returns the best match among some servers and the best so far, which may be nil.
+func (q search) bestOf(servers []*server, best *server) *server {
+	for _, s := range servers {
+		if (best == nil || q.compare(s, best) < 0) && !s.fleet.gone && q.matches(s.GameServer) && hasRoom(s.GameServer, q.AllocationRequest) {
+			best = s
+		}
+	}
+	return best
 }
 
 // terms returns properties that every match has.

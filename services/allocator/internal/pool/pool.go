@@ -36,6 +36,8 @@ type Pool struct {
 	index   index
 	ports   portUse
 	holds   holds
+	// lastPicked is where the next search starts.
+	lastPicked *node
 
 	changes  []events.ServerChange
 	receipts map[string]events.ServerChange // of those changes
