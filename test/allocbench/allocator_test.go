@@ -65,12 +65,10 @@ func BenchmarkAllocator(tb *testing.B) {
 	b.cluster.awaitLabels(events.ServerReady, b.servers)
 
 	var f figures
-	bare := startBareResponder(b)
-	b.note("measuring pod updates")
-	f.podUpdates, f.podUpdatesAlone = b.measurePodUpdates()
-	b.note("  %.0f a second", f.podUpdates.rate)
+	bare, podUpdate := startBareResponder(b), newPodUpdater(b)
+	f.podUpdatesAlone = b.load(1, b.servers/10, podUpdate)
 	b.note("measuring bursts")
-	b.measureBursts(&f, bare)
+	b.measureBursts(&f, bare, podUpdate)
 	b.note("measuring one client, and %d allocations a second", pacedRate)
 	b.games.endAll(readyCall)
 	b.cluster.awaitLabels(events.ServerReady, b.servers)
@@ -118,13 +116,14 @@ func (b *bench) load(clients, count int, request func(ctx context.Context, clien
 	return newRun(latencies, time.Since(started))
 }
 
-// measureBursts takes turns with the bare responder, so that both meet the same noise. Each starts once the pods have caught up.
-func (b *bench) measureBursts(f *figures, bare func(context.Context, int) error) {
+// measureBursts takes turns with the baselines, so that all meet the same noise. Each round starts once the pods have caught up.
+func (b *bench) measureBursts(f *figures, bare, podUpdate func(context.Context, int) error) {
 	size := b.servers / bursts
 	var mu sync.Mutex
 	given := map[string]string{}
 	b.load(clients, size, bare) // Its stream's first writes are slow.
 	for i := range bursts {
+		f.podUpdates = append(f.podUpdates, b.load(clients, size, podUpdate))
 		f.bare = append(f.bare, b.load(clients, size, bare))
 		f.bursts = append(f.bursts, b.load(clients, size, func(ctx context.Context, _ int) error {
 			answer, err := b.client.Allocate(ctx, anyServer)
@@ -134,7 +133,7 @@ func (b *bench) measureBursts(f *figures, bare func(context.Context, int) error)
 			return err
 		}))
 		ended := time.Now()
-		b.note("  %.0f a second, and the bare responder %.0f", f.bursts[i].rate, f.bare[i].rate)
+		b.note("  %.0f a second, the bare responder %.0f, and pod updates %.0f", f.bursts[i].rate, f.bare[i].rate, f.podUpdates[i].rate)
 		require.Len(b, given, (i+1)*size, "rule NeverTwice")
 		if i == 0 {
 			used := map[string]bool{}
@@ -151,10 +150,16 @@ func (b *bench) measureBursts(f *figures, bare func(context.Context, int) error)
 // measureAlone takes turns too, and keeps each side's median round. It returns how many servers it has allocated.
 func (b *bench) measureAlone(f *figures, bare func(context.Context, int) error) (allocated int) {
 	size := b.servers / 3 / aloneRounds
-	var ours, theirs []run
+	var (
+		ours, theirs []run
+		updated      int
+		took         time.Duration
+	)
 	for range aloneRounds {
 		theirs = append(theirs, b.load(1, size, bare))
+		started := time.Now()
 		ours = append(ours, b.load(1, size, b.allocate))
+		updated, took = updated+b.cluster.countOf(events.ServerAllocated)-allocated, took+time.Since(started)
 		allocated += size
 		b.cluster.awaitLabels(events.ServerAllocated, allocated)
 	}
@@ -162,7 +167,7 @@ func (b *bench) measureAlone(f *figures, bare func(context.Context, int) error) 
 		slices.SortFunc(rounds, func(a, b run) int { return cmp.Compare(a.p50, b.p50) })
 		return rounds[aloneRounds/2]
 	}
-	f.alone, f.bareAlone = median(ours), median(theirs)
+	f.alone, f.bareAlone, f.updatesBesideAlone = median(ours), median(theirs), float64(updated)/took.Seconds()
 	return allocated
 }
 

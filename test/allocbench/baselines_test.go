@@ -63,9 +63,9 @@ func startBareResponder(b *bench) func(context.Context, int) error {
 	}
 }
 
-// measurePodUpdates is as kind to that design as it can be: the smallest
-// pods, one for each client so that none conflicts, a patch, and only metadata sent back.
-func (b *bench) measurePodUpdates() (many, alone run) {
+// newPodUpdater is as kind to that design as it can be: the smallest pods, one for each client
+// so that none conflicts, a patch, and only metadata sent back. It returns how to make a request.
+func newPodUpdater(b *bench) func(context.Context, int) error {
 	namespace := b.Namespace(b)
 	pods := make([]*metav1.PartialObjectMetadata, clients)
 	for i := range pods {
@@ -76,10 +76,9 @@ func (b *bench) measurePodUpdates() (many, alone run) {
 		require.NoError(b, b.Client.Create(b.Context(), pod))
 		pods[i] = &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: pod.ObjectMeta}
 	}
-	update := func(ctx context.Context, i int) error {
+	return func(ctx context.Context, i int) error {
 		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{"session":%q}}}`, pods[i].ResourceVersion, nuid.Next())
 		pods[i].TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
 		return b.Client.Patch(ctx, pods[i], client.RawPatch(types.MergePatchType, patch))
 	}
-	return b.load(clients, b.servers/bursts, update), b.load(1, b.servers/10, update)
 }

@@ -131,12 +131,16 @@ func (c *cluster) count(pod any, by int) {
 	c.labelled[events.ServerState(pod.(*corev1.Pod).Labels[v1alpha1.StateLabel])] += by
 }
 
+func (c *cluster) countOf(state events.ServerState) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.labelled[state]
+}
+
 // awaitLabels waits for as long as the pods make progress.
 func (c *cluster) awaitLabels(state events.ServerState, want int) {
 	for last, since := -1, time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		c.mu.Lock()
-		count := c.labelled[state]
-		c.mu.Unlock()
+		count := c.countOf(state)
 		if count == want {
 			return
 		}

@@ -13,13 +13,13 @@ import (
 )
 
 type figures struct {
-	bursts, bare                           []run
+	bursts, bare, podUpdates               []run
 	alone, bareAlone                       run
-	podUpdates, podUpdatesAlone            run
+	podUpdatesAlone                        run
 	told                                   run
 	nodesUsed                              int
 	catchUp                                []time.Duration
-	sustained, memory                      float64
+	updatesBesideAlone, sustained, memory  float64
 	ownerKilled, ownerPaused, leaderKilled time.Duration
 }
 
@@ -30,7 +30,8 @@ func (f *figures) print(servers int) (missed []string) {
 	byRate := func(a, b run) int { return cmp.Compare(a.rate, b.rate) }
 	slices.SortFunc(f.bursts, byRate)
 	slices.SortFunc(f.bare, byRate)
-	burst, bare, size := f.bursts[bursts/2], f.bare[bursts/2], servers/bursts
+	slices.SortFunc(f.podUpdates, byRate)
+	burst, bare, podUpdates, size := f.bursts[bursts/2], f.bare[bursts/2], f.podUpdates[bursts/2], servers/bursts
 
 	fmt.Fprintf(out, "\n%d servers, %d cores, bursts of %d\tper second\tp50\tp99\trange\n", servers, runtime.NumCPU(), size)
 	row := func(name string, r run, all ...run) {
@@ -42,7 +43,7 @@ func (f *figures) print(servers int) (missed []string) {
 	}
 	row("Handover, 100 clients", burst, f.bursts...)
 	row("bare responder, 100 clients", bare, f.bare...)
-	row("pod update, 100 clients", f.podUpdates)
+	row("pod update, 100 clients", podUpdates, f.podUpdates...)
 	row("Handover, 1 client", f.alone)
 	row("bare responder, 1 client", f.bareAlone)
 	row("pod update, 1 client", f.podUpdatesAlone)
@@ -55,11 +56,12 @@ func (f *figures) print(servers int) (missed []string) {
 			missed = append(missed, name)
 		}
 	}
-	times, share, latency := burst.rate/f.podUpdates.rate, burst.rate/bare.rate, float64(f.alone.p50)/float64(f.bareAlone.p50)
+	times, share, latency := burst.rate/podUpdates.rate, burst.rate/bare.rate, float64(f.alone.p50)/float64(f.bareAlone.p50)
 	fewest := (size + nodeSize - 1) / nodeSize
 	target("burst rate / pod updates'", fmt.Sprintf("%.1f times", times), "10 times", times >= 10)
 	fmt.Fprintf(out, "burst rate / bare responder's\t%.0f%%\ttoward 50%%\t\n", 100*share)
 	target("one client's p50 / bare responder's", fmt.Sprintf("%.2f times", latency), "2 times", latency <= 2)
+	fmt.Fprintf(out, "pods updated while the one client asks\t%.0f a second\t\t\n", f.updatesBesideAlone)
 	target("request to sidecar, p99", millis(f.told.p99), "100 ms", f.told.p99 < 100*time.Millisecond)
 	target("nodes used by the first burst", fmt.Sprint(f.nodesUsed), fmt.Sprint(fewest), f.nodesUsed == fewest)
 	target("back after kill -9 of the owner", seconds(f.ownerKilled), "5 s", f.ownerKilled <= 5*time.Second)
