@@ -33,6 +33,7 @@ func BenchmarkCrowd(b *testing.B) {
 	c := newCrowd(b)
 	b.Run("condition", c.benchmarkCondition)
 	b.Run("eviction", c.benchmarkEviction)
+	b.Run("spaced-eviction", c.benchmarkSpacedEviction)
 	b.Run("idle", c.benchmarkIdle)
 }
 

@@ -2,12 +2,12 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/handover-dev/handover/test/sandbox"
 )
@@ -18,29 +18,54 @@ const (
 	evictedGroups, evictedPerGroup = 5, 20
 	// Every tenth comes after a pause, as a drain's retries do.
 	spacedEvery, spacing = 10, 1500 * time.Millisecond
+	settling             = 250 * time.Millisecond
 )
 
-// benchmarkEviction really evicts a hundred pods a round, each under a budget of 100 pods.
-// The target is for the tracker's own time, from the call to its answer. The client's also has the API server deleting the pod.
+// benchmarkEviction sends each eviction as soon as the last has returned, and so while the control plane replaces that one's pod.
 func (c *crowd) benchmarkEviction(b *testing.B) {
+	decisions := c.evictRounds(b, func(i int, _ *corev1.Pod) {
+		if i%spacedEvery == 0 {
+			<-time.After(spacing)
+		}
+	})
+	reportLatency(b, decisions, evictionTarget)
+}
+
+// benchmarkSpacedEviction lets the control plane finish first. In the place of the next eviction it times a bare read of
+// that pod, which is the least that any decision on a live read would have cost then.
+func (c *crowd) benchmarkSpacedEviction(b *testing.B) {
+	var reads []time.Duration
+	decisions := c.evictRounds(b, func(_ int, next *corev1.Pod) {
+		began := time.Now()
+		require.NoError(b, c.Client.Get(b.Context(), client.ObjectKeyFromObject(next), &corev1.Pod{}))
+		reads = append(reads, time.Since(began))
+		<-time.After(settling)
+	})
+	b.ReportMetric(percentile(reads, 0.5).Seconds()*1000, "read-p50-ms")
+	b.ReportMetric(percentile(reads, 0.99).Seconds()*1000, "read-p99-ms")
+	reportLatency(b, decisions, evictionTarget)
+}
+
+// evictRounds really evicts a hundred pods a round, each under a budget of 100 pods, and calls before ahead of each.
+// It returns the tracker's own times, from the call to its answer. The client's also has the API server deleting the pod.
+func (c *crowd) evictRounds(b *testing.B, before func(i int, next *corev1.Pod)) (decisions []time.Duration) {
 	groups := c.groups[:min(evictedGroups, len(c.groups))]
 	for _, g := range groups {
 		c.MustRun(b, "kubectl", "patch", "-n", g.namespace, "availabilitybudget", g.name, "--type=merge", "-p", fmt.Sprintf(`{"spec":{"maxUnavailable":%d}}`, evictedPerGroup))
 		c.MustRun(b, "kubectl", "wait", "-n", g.namespace, "availabilitybudget", g.name, "--for=condition=Ready", "--timeout=3m")
 	}
-	var decisions, calls []time.Duration
+	var calls []time.Duration
 	for b.Loop() {
 		spent := timeSpentDeciding(b, c.Sandbox)
 		for i := range evictedPerGroup * len(groups) {
-			if i%spacedEvery == 0 {
-				<-time.After(spacing)
-			}
-			pod, began := groups[i%len(groups)].pods[i/len(groups)], time.Now()
+			pod := groups[i%len(groups)].pods[i/len(groups)]
+			before(i, pod)
+			began := time.Now()
 			require.NoError(b, evict(b.Context(), c.Sandbox, pod.Namespace, pod.Name))
 			calls = append(calls, time.Since(began))
-			before := spent
+			earlier := spent
 			spent = timeSpentDeciding(b, c.Sandbox)
-			decisions = append(decisions, spent-before)
+			decisions = append(decisions, spent-earlier)
 		}
 		for _, g := range groups {
 			requireRetry(b, evict(b.Context(), c.Sandbox, g.namespace, g.pods[evictedPerGroup].Name))
@@ -49,9 +74,8 @@ func (c *crowd) benchmarkEviction(b *testing.B) {
 			c.refill(b, &groups[i])
 		}
 	}
-	slices.Sort(calls)
-	b.ReportMetric(calls[len(calls)/2].Seconds()*1000, "client-p50-ms")
-	reportLatency(b, decisions, evictionTarget)
+	b.ReportMetric(percentile(calls, 0.5).Seconds()*1000, "client-p50-ms")
+	return decisions
 }
 
 func timeSpentDeciding(b *testing.B, s *sandbox.Sandbox) (total time.Duration) {

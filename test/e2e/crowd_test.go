@@ -114,12 +114,16 @@ func (c *crowd) await(b *testing.B, g group, what string, wanted func(*corev1.Po
 
 // reportLatency reports the median and the 99th percentile, and fails the benchmark if that is over the target.
 func reportLatency(b *testing.B, samples []time.Duration, target time.Duration) {
-	slices.Sort(samples)
-	at := func(share float64) time.Duration { return samples[int(math.Ceil(share*float64(len(samples))))-1] }
+	at := func(share float64) time.Duration { return percentile(samples, share) }
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(at(0.5).Seconds()*1000, "p50-ms")
 	b.ReportMetric(at(0.99).Seconds()*1000, "p99-ms")
 	if at(0.99) > target {
 		b.Errorf("of %d samples, the median is %s and the 99th percentile %s; the target is %s", len(samples), at(0.5), at(0.99), target)
 	}
+}
+
+func percentile(samples []time.Duration, share float64) time.Duration {
+	slices.Sort(samples)
+	return samples[int(math.Ceil(share*float64(len(samples))))-1]
 }

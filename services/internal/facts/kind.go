@@ -10,7 +10,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/handover-dev/handover/internal/envelope"
 	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/kube"
 )
@@ -67,18 +66,9 @@ func (k Kind[T, P]) Table() *bus.Table[P] { return k.TableOf(func(P) bool { retu
 
 // TableOf returns an empty mirror that keeps only some objects of the kind.
 func (k Kind[T, P]) TableOf(keep func(P) bool) *bus.Table[P] {
-	return bus.NewTable("handover.fact."+k.Name+".>", func(msg *nats.Msg) (bus.Key, P, bool, error) {
-		object, err := k.open(msg)
-		return bus.KeyOf(msg.Subject), object, object != nil && keep(object), err
-	})
-}
-
-// open tries the quick way first, as every replica of every service reads every pod's fact.
-func (k Kind[T, P]) open(msg *nats.Msg) (P, error) {
 	event := k.event()
-	if f, _, ok := envelope.OpenQuickly[fact[P]](msg, event.Type); ok {
-		return f.Object, nil
-	}
-	f, err := event.Open(msg)
-	return f.Object, err
+	return bus.NewTable("handover.fact."+k.Name+".>", func(msg *nats.Msg) (bus.Key, P, bool, error) {
+		f, err := event.Open(msg)
+		return bus.KeyOf(msg.Subject), f.Object, f.Object != nil && keep(f.Object), err
+	})
 }

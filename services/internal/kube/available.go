@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -31,23 +32,24 @@ func Earned(pod *corev1.Pod) (window time.Duration, ok bool) {
 	if condition == nil || condition.Status != corev1.ConditionTrue {
 		return 0, false
 	}
-	var seconds int64
-	var fingerprint string
-	proof := condition.Message[max(0, strings.LastIndex(condition.Message, "(window ")):]
-	if _, err := fmt.Sscanf(proof, proofFormat, &seconds, &fingerprint); err != nil || fingerprint != Fingerprint(pod) {
+	proof := condition.Message[max(0, strings.LastIndex(condition.Message, beforeWindow)):]
+	proof, begun := strings.CutPrefix(proof, beforeWindow)
+	length, run, _ := strings.Cut(proof, beforeRun)
+	seconds, err := strconv.ParseInt(length, 10, 64)
+	if !begun || err != nil || !strings.HasPrefix(run, Fingerprint(pod)+")") {
 		return 0, false
 	}
 	return time.Duration(seconds) * time.Second, true
 }
 
-// proofFormat ends the message of a True condition.
-const proofFormat = "(window %ds, run %16s)"
+// The message of a True condition ends in its proof: "(window 30s, run 5f0c6e1a9b3d7c42)".
+const beforeWindow, beforeRun = "(window ", "s, run "
 
 // Available returns the True condition for the pod's present run. The message is for people, and gets the proof added.
 func Available(pod *corev1.Pod, window time.Duration, message string) corev1.PodCondition {
 	return corev1.PodCondition{
 		Type: v1alpha1.AvailableCondition, Status: corev1.ConditionTrue, Reason: v1alpha1.ReasonWindowPassed,
-		Message: message + " " + fmt.Sprintf(proofFormat, int64(window/time.Second), Fingerprint(pod)),
+		Message: fmt.Sprintf("%s %s%d%s%s)", message, beforeWindow, int64(window/time.Second), beforeRun, Fingerprint(pod)),
 	}
 }
 
@@ -58,15 +60,15 @@ func Fingerprint(pod *corev1.Pod) string {
 	parts := []string{string(pod.UID)}
 	for _, kind := range ReadinessBasis(pod) {
 		if c := PodCondition(pod, kind); c != nil {
-			parts = append(parts, fmt.Sprintln(kind, c.LastTransitionTime.Unix()))
+			parts = append(parts, string(kind)+" "+strconv.FormatInt(c.LastTransitionTime.Unix(), 10)+"\n")
 		}
 	}
-	for _, c := range slices.Concat(pod.Status.ContainerStatuses, SidecarStatuses(pod)) {
+	for _, c := range append(slices.Clip(pod.Status.ContainerStatuses), SidecarStatuses(pod)...) {
 		var started int64
 		if c.State.Running != nil {
 			started = c.State.Running.StartedAt.Unix()
 		}
-		parts = append(parts, fmt.Sprintln(c.Name, c.RestartCount, c.ContainerID, started))
+		parts = append(parts, c.Name+" "+strconv.Itoa(int(c.RestartCount))+" "+c.ContainerID+" "+strconv.FormatInt(started, 10)+"\n")
 	}
 	slices.Sort(parts[1:])
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))

@@ -41,6 +41,8 @@ type Env struct {
 	Metrics    prometheus.Registerer
 	// OwnNamespace is where Handover runs, or "".
 	OwnNamespace string
+	// Order, if set, has [Env.Together] make its calls one by one, in the order that it returns. A simulation's seed must decide that.
+	Order func(calls int) []int
 }
 
 // Exempt returns the namespaces that webhooks and gates leave out (rule NeverBlockOurselves).

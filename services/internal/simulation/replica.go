@@ -86,6 +86,7 @@ func (r *replica) start() {
 	parts, err := r.service.Assemble(service.Env{
 		Bus: busClient{r.world.bus}, Kube: kubeClient{api: r.world.api, replica: r},
 		Clock: clock.RealClock{}, Log: zerolog.Nop(), Metrics: prometheus.NewRegistry(), OwnNamespace: ownNamespace,
+		Order: r.world.shuffled,
 	})
 	if err != nil {
 		r.world.fail(fmt.Errorf("starting %s: %w", r.name, err))

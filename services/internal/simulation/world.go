@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing/synctest"
 	"time"
@@ -156,6 +157,13 @@ func (w *world) pick(n int) int {
 		return 0
 	}
 	return w.random.IntN(n)
+}
+
+func (w *world) shuffled(n int) (order []int) {
+	for i := range n {
+		order = slices.Insert(order, i-w.pick(i+1), i)
+	}
+	return order
 }
 
 func (w *world) fail(err error) {

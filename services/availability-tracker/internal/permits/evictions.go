@@ -16,7 +16,6 @@ import (
 	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/driver"
 	"github.com/handover-dev/handover/services/internal/facts"
-	"github.com/handover-dev/handover/services/internal/kube"
 	"github.com/handover-dev/handover/services/internal/wire"
 )
 
@@ -46,7 +45,7 @@ func (o *Office) Evict(ctx context.Context, e Eviction) (*events.Blocker, error)
 	ctx, cancel := context.WithTimeout(ctx, decideTimeout)
 	defer cancel()
 
-	pod, err := kube.Find[corev1.Pod](ctx, o.env.Kube, e.Pod)
+	pod, ahead, err := o.surveyor.ReadAhead(ctx, e.Pod)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +58,7 @@ func (o *Office) Evict(ctx context.Context, e Eviction) (*events.Blocker, error)
 	if !survey.IsRunning(pod) {
 		return o.askAboutSession(ctx, pod, e.DryRun), nil
 	}
-	rules, err := o.surveyor.KnownRulesOf(ctx, pod)
+	rules, err := o.surveyor.KnownRulesOf(ctx, pod, ahead)
 	if err != nil {
 		return nil, err
 	}
@@ -73,12 +72,19 @@ func (o *Office) Evict(ctx context.Context, e Eviction) (*events.Blocker, error)
 		}, nil
 	}
 
-	a := application{pod: pod, rules: rules, id: rand.Text(), dryRun: e.DryRun}
+	a := application{pod: pod, rules: rules.Afresh(), id: rand.Text(), dryRun: e.DryRun}
 	if len(rules.Clusters) > 0 {
 		return o.takeWithConsent(ctx, a)
 	}
 	if facts.IsGameServer(pod) {
 		return o.takeAndRelease(ctx, a)
+	}
+	if ahead.Ledger != nil {
+		seen, err := o.look(ctx, pod.Namespace, rules, *ahead.Ledger)
+		if err != nil {
+			return nil, err
+		}
+		return o.takeUnder(ctx, a, *ahead.Ledger, seen)
 	}
 	return o.take(ctx, a)
 }

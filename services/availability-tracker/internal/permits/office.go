@@ -65,14 +65,18 @@ type application struct {
 
 // take returns why the pod's budgets refuse, or else has written a permit for them all.
 func (o *Office) take(ctx context.Context, a application) (*events.Blocker, error) {
-	var seen *sight
+	book, err := ledger.Read(ctx, o.env.Bus, a.pod.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	return o.takeUnder(ctx, a, book, nil)
+}
+
+// takeUnder is take from a version of the ledger, and what was seen after it, if anything was.
+func (o *Office) takeUnder(ctx context.Context, a application, book ledger.Ledger, seen *sight) (_ *events.Blocker, err error) {
 	for {
-		book, err := ledger.Read(ctx, o.env.Bus, a.pod.Namespace)
-		if err != nil {
-			return nil, err
-		}
 		if seen == nil || seen.swept != book.Swept {
-			if seen, err = o.look(ctx, a, book); err != nil {
+			if seen, err = o.look(ctx, a.pod.Namespace, a.rules, book); err != nil {
 				return nil, err
 			}
 		}
@@ -97,6 +101,9 @@ func (o *Office) take(ctx context.Context, a application) (*events.Blocker, erro
 		case !errors.Is(err, bus.ErrConflict):
 			return nil, err
 		}
+		if book, err = ledger.Read(ctx, o.env.Bus, a.pod.Namespace); err != nil {
+			return nil, err
+		}
 	}
 }
 
@@ -108,13 +115,13 @@ type sight struct {
 	void []string
 }
 
-func (o *Office) look(ctx context.Context, a application, book ledger.Ledger) (*sight, error) {
+func (o *Office) look(ctx context.Context, namespace string, rules survey.Rules, book ledger.Ledger) (*sight, error) {
 	// Before the pods, so that whatever an operation did before it ended is seen.
-	void, err := o.void(ctx, a.pod.Namespace, book.Permits)
+	void, err := o.void(ctx, namespace, book.Permits)
 	if err != nil {
 		return nil, err
 	}
-	budgets, err := o.surveyor.Look(ctx, a.rules, book.Permits)
+	budgets, err := o.surveyor.Look(ctx, rules, book.Permits)
 	return &sight{swept: book.Swept, budgets: budgets, void: void}, err
 }
 

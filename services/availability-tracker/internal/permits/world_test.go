@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -13,6 +14,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -20,6 +22,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/availability-tracker/internal/budget"
@@ -47,6 +50,9 @@ type world struct {
 	known     *facts.Workloads
 	office    *Office
 	sweeping  *service.Loop
+	// reads are the types that the office has read, and beforeList gets in before its next list of pods.
+	reads      []string
+	beforeList func()
 }
 
 // tappedBus lets a test play the keeper, and get in before a write.
@@ -88,7 +94,7 @@ func newWorld(ctx context.Context, t require.TestingT, store bus.Store) *world {
 		kube:  fake.NewClientBuilder().WithScheme(kube.Scheme).WithObjectTracker(objects).Build(),
 		clock: clocktesting.NewFakePassiveClock(time.Now()), known: facts.NewWorkloads(),
 	}
-	env := service.Env{Bus: w.bus, Kube: w.kube, Clock: w.clock, Metrics: prometheus.NewRegistry()}
+	env := service.Env{Bus: w.bus, Kube: w.tappedKube(), Clock: w.clock, Metrics: prometheus.NewRegistry(), Order: backwards}
 	var parts service.Parts
 	surveyor := survey.AddTo(&parts, env, w.known, window.NewStopwatches(w.known, w.clock))
 	w.office = AddTo(&parts, env, w.known, facts.Freshness(w.clock, env.Metrics), surveyor, lifetime)
@@ -96,6 +102,38 @@ func newWorld(ctx context.Context, t require.TestingT, store bus.Store) *world {
 		loop.Queue, w.sweeping = nowhere{}, loop
 	}
 	return w
+}
+
+// backwards is the order in which most can happen between an owner's read and the list of its pods.
+func backwards(calls int) (order []int) {
+	for i := range calls {
+		order = append(order, calls-1-i)
+	}
+	return order
+}
+
+func (w *world) tappedKube() client.WithWatch {
+	var mu sync.Mutex
+	note := func(read runtime.Object) {
+		mu.Lock()
+		defer mu.Unlock()
+		w.reads = append(w.reads, fmt.Sprintf("%T", read))
+	}
+	return interceptor.NewClient(w.kube, interceptor.Funcs{
+		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+			note(object)
+			return c.Get(ctx, key, object, options...)
+		},
+		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+			note(list)
+			if _, pods := list.(*corev1.PodList); pods && w.beforeList != nil {
+				tap := w.beforeList
+				w.beforeList = nil
+				tap()
+			}
+			return c.List(ctx, list, options...)
+		},
+	})
 }
 
 func (w *world) key(name string) bus.Key { return bus.Key{Namespace: w.namespace, Name: name} }

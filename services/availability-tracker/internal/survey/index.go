@@ -60,7 +60,7 @@ func (x *index) seeBudget(key bus.Key) {
 		}
 		return
 	}
-	if s, found := selections[key.Name]; found && reflect.DeepEqual(s.selector, given.Spec.Selector) {
+	if s, found := selections[key.Name]; found && sameSelector(s.selector, given.Spec.Selector) {
 		return
 	}
 	s := selection{selector: given.Spec.Selector, pods: map[string]*corev1.Pod{}}
@@ -100,3 +100,5 @@ func (x *index) podsOf(budget bus.Key) []*corev1.Pod {
 	defer x.mu.Unlock()
 	return slices.Collect(maps.Values(x.selections[budget.Namespace][budget.Name].pods))
 }
+
+func sameSelector(a, b v1alpha1.Selector) bool { return reflect.DeepEqual(a, b) }

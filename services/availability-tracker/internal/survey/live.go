@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -39,27 +40,44 @@ func (s *Surveyor) Look(ctx context.Context, rules Rules, permits []ledger.Permi
 
 // LookAt does so for one of the budgets.
 func (s *Surveyor) LookAt(ctx context.Context, rules Rules, given *v1alpha1.AvailabilityBudget, permits []ledger.Permit) (budget.Budget, error) {
+	listed, err := s.list(ctx, rules, given, permits)
+	if err != nil {
+		return budget.Budget{}, err
+	}
+	d, pods := s.live(ctx, rules), kube.Pointers(listed)
+	d.owners = rules.ahead.ownersOf(given, pods, d.owners)
+	return d.fill(budget.Given(given), pods, given.Status.Owners, permits)
+}
+
+func (s *Surveyor) list(ctx context.Context, rules Rules, given *v1alpha1.AvailabilityBudget, permits []ledger.Permit) ([]corev1.Pod, error) {
+	if pods, read := rules.ahead.pods(given); read {
+		return pods, nil
+	}
 	selector, err := metav1.LabelSelectorAsSelector(given.Spec.Selector.LabelSelector())
 	if err != nil {
-		return budget.Budget{}, fmt.Errorf("the selector of budget %s: %w", given.Name, err)
+		return nil, fmt.Errorf("the selector of budget %s: %w", given.Name, err)
 	}
-	// An operation's permit may be void from the instant that its pod is gone, so it leaves no time for any lag.
-	hurried := rules.hurried && !slices.ContainsFunc(permits, func(p ledger.Permit) bool { return !p.Eviction() })
-	pods, err := s.lister.list(ctx, given.Namespace, selector, hurried)
+	pods, err := s.lister.list(ctx, given.Namespace, selector, rules.hurried && onlyEvictions(permits))
 	if err != nil {
-		return budget.Budget{}, fmt.Errorf("listing the pods of budget %s: %w", given.Name, err)
+		return nil, fmt.Errorf("listing the pods of budget %s: %w", given.Name, err)
 	}
-	return s.live(ctx, rules).fill(budget.Given(given), kube.Pointers(pods), given.Status.Owners, permits)
+	return pods, nil
+}
+
+// onlyEvictions reports whether a list may be hurried. An operation's permit may be void
+// from the instant that its pod is gone, so it leaves no time for any lag.
+func onlyEvictions(permits []ledger.Permit) bool {
+	return !slices.ContainsFunc(permits, func(p ledger.Permit) bool { return !p.Eviction() })
 }
 
 func (s *Surveyor) lookAtMembers(ctx context.Context, rules Rules, cluster *v1alpha1.DataCluster, permits []ledger.Permit) (budget.Budget, error) {
 	b := budget.Implied(cluster)
 	b.Superseded = len(rules.Budgets) > 0
-	set, err := kube.Find[appsv1.StatefulSet](ctx, s.kube, client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.StatefulSet})
+	set, err := kube.Find[appsv1.StatefulSet](ctx, s.env.Kube, client.ObjectKey{Namespace: cluster.Namespace, Name: cluster.Spec.StatefulSet})
 	if err != nil {
 		return b, err
 	}
-	members, err := kube.ListMembers(ctx, s.kube, cluster, set)
+	members, err := kube.ListMembers(ctx, s.env.Kube, cluster, set)
 	if err != nil {
 		return b, err
 	}
@@ -68,7 +86,7 @@ func (s *Surveyor) lookAtMembers(ctx context.Context, rules Rules, cluster *v1al
 
 // live returns a describer that reads the owners, and so finds scales that are no older than the pods it is given.
 func (s *Surveyor) live(ctx context.Context, rules Rules) describer {
-	return describer{Surveyor: s, namespace: rules.namespace, given: rules.all, owners: once(window.LiveOwners(ctx, s.kube))}
+	return describer{Surveyor: s, namespace: rules.namespace, given: rules.all, owners: once(window.LiveOwners(ctx, s.env.Kube))}
 }
 
 // once finds each owner of one namespace only once.

@@ -23,6 +23,13 @@ type Rules struct {
 	all []*v1alpha1.AvailabilityBudget
 	// hurried lets the given budgets' pods be read with up to [MaxLag].
 	hurried bool
+	ahead   Ahead
+}
+
+// Afresh returns the rules without what was read ahead, which holds only under its own version of the ledger.
+func (r Rules) Afresh() Rules {
+	r.ahead = Ahead{}
+	return r
 }
 
 // None reports whether nothing limits the pod.
@@ -31,7 +38,7 @@ func (r Rules) None() bool { return len(r.Budgets) == 0 && len(r.Clusters) == 0 
 // Everything returns all budgets that users gave in a namespace.
 func (s *Surveyor) Everything(ctx context.Context, namespace string) (Rules, error) {
 	var list v1alpha1.AvailabilityBudgetList
-	if err := s.kube.List(ctx, &list, client.InNamespace(namespace)); err != nil {
+	if err := s.env.Kube.List(ctx, &list, client.InNamespace(namespace)); err != nil {
 		return Rules{}, fmt.Errorf("listing AvailabilityBudgets: %w", err)
 	}
 	all := kube.Pointers(list.Items)
@@ -50,12 +57,14 @@ func (s *Surveyor) RulesOf(ctx context.Context, pod *corev1.Pod) (Rules, error) 
 
 // KnownRulesOf is for evictions, which are in a hurry. It takes from the facts which budgets select the pod, and
 // reads only those, so it costs the same however many a namespace has. That none selects it is never taken from the facts.
-func (s *Surveyor) KnownRulesOf(ctx context.Context, pod *corev1.Pod) (Rules, error) {
-	rules := Rules{namespace: pod.Namespace, hurried: true}
+func (s *Surveyor) KnownRulesOf(ctx context.Context, pod *corev1.Pod, ahead Ahead) (Rules, error) {
+	rules := Rules{namespace: pod.Namespace, hurried: true, ahead: ahead}
 	for _, given := range s.known.BudgetsIn(pod.Namespace) {
-		if given.Spec.Selector.Matches(pod.Labels) {
+		if live, read := ahead.budget(given.Name); read {
+			given = live
+		} else if given.Spec.Selector.Matches(pod.Labels) {
 			var err error
-			if given, err = kube.Find[v1alpha1.AvailabilityBudget](ctx, s.kube, client.ObjectKeyFromObject(given)); err != nil {
+			if given, err = kube.Find[v1alpha1.AvailabilityBudget](ctx, s.env.Kube, client.ObjectKeyFromObject(given)); err != nil {
 				return rules, err
 			}
 		}
@@ -78,7 +87,7 @@ func (s *Surveyor) withClusters(ctx context.Context, rules Rules, pod *corev1.Po
 		return rules, nil
 	}
 	var list v1alpha1.DataClusterList
-	if err := s.kube.List(ctx, &list, client.InNamespace(pod.Namespace)); err != nil {
+	if err := s.env.Kube.List(ctx, &list, client.InNamespace(pod.Namespace)); err != nil {
 		return rules, fmt.Errorf("listing DataClusters: %w", err)
 	}
 	rules.Clusters = slices.DeleteFunc(kube.Pointers(list.Items), func(c *v1alpha1.DataCluster) bool { return !kube.IsMember(c, pod) })

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/handover-dev/handover/services/availability-tracker/internal/budget"
 	"github.com/handover-dev/handover/services/availability-tracker/internal/ledger"
@@ -21,7 +20,7 @@ import (
 
 // Surveyor makes surveys.
 type Surveyor struct {
-	kube        client.Reader
+	env         service.Env
 	known       *facts.Workloads
 	stopwatches *window.Stopwatches
 	lister      *lister
@@ -30,7 +29,7 @@ type Surveyor struct {
 
 // AddTo returns a surveyor that follows the mirror, and adds the loop that it needs.
 func AddTo(parts *service.Parts, env service.Env, known *facts.Workloads, stopwatches *window.Stopwatches) *Surveyor {
-	s := &Surveyor{kube: env.Kube, known: known, stopwatches: stopwatches, lister: newLister(env, known.Budgets), index: newIndex(known)}
+	s := &Surveyor{env: env, known: known, stopwatches: stopwatches, lister: newLister(env, known.Budgets), index: newIndex(known)}
 	parts.Loops = append(parts.Loops, s.lister.renewing)
 	return s
 }

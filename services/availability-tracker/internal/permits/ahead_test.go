@@ -1,0 +1,65 @@
+package permits
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/handover-dev/handover/services/availability-tracker/internal/budget"
+	"github.com/handover-dev/handover/services/internal/kube"
+	"github.com/handover-dev/handover/shared/api/v1alpha1"
+)
+
+// foreseen has facts about everything, so that an eviction's reads are all made ahead.
+func foreseen(t *testing.T) *world {
+	w := threePods(t)
+	w.budget("db", "db", 1)
+	w.sweep("db-0", "db-1", "db-2")
+	return w
+}
+
+func TestAnEvictionThatTheFactsForeseeReadsNothingTwice(t *testing.T) {
+	w := foreseen(t)
+	w.reads = nil
+	require.Equal(t, granted, w.evict("db-0"))
+	ahead := []string{"*v1.StatefulSet", "*v1alpha1.AvailabilityBudget", "*v1.Pod", "*v1.PodList"}
+	require.Equal(t, ahead, w.reads[:len(ahead)])
+	for _, later := range w.reads[len(ahead):] {
+		require.NotContains(t, ahead, later)
+	}
+}
+
+func TestAPodThatIsNewerThanTheScaleIsNotOneToSpare(t *testing.T) {
+	w := foreseen(t)
+	w.become("db-1", budget.Down)
+	w.beforeList = func() {
+		w.resize("db", 4)
+		w.replace("db-3", budget.Available)
+	}
+	require.Equal(t, budget.ReasonExhausted, w.evict("db-0"))
+}
+
+func TestPodsListedByAnOutdatedSelectorAreListedAgain(t *testing.T) {
+	w := foreseen(t)
+	w.statefulSet("cache", 1)
+	w.become("cache-0", budget.Down)
+	given, err := kube.Find[v1alpha1.AvailabilityBudget](t.Context(), w.kube, w.key("db"))
+	require.NoError(t, err)
+	given.Spec.Selector = v1alpha1.Selector{}
+	require.NoError(t, w.kube.Update(t.Context(), given))
+	require.Equal(t, budget.ReasonExhausted, w.evict("db-0"))
+}
+
+func TestWhatWasReadAheadIsNotUsedOnceTheLedgerIsSwept(t *testing.T) {
+	w := foreseen(t)
+	w.bus.beforeAppend = func() error {
+		require.Equal(t, granted, w.evict("db-1"))
+		w.remove("db-1")
+		w.sweep("db-1")
+		w.pass(linger)
+		w.sweep()
+		require.Empty(t, w.held())
+		return nil
+	}
+	require.Equal(t, budget.ReasonExhausted, w.evict("db-0"))
+}
