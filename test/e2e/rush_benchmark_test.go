@@ -28,6 +28,7 @@ import (
 var (
 	rushOperations = flag.Int("rush-operations", 200, "operations at once in BenchmarkRush, each on a DataCluster of its own")
 	rushNamespaces = flag.Int("rush-namespaces", 20, "namespaces over which it spreads them")
+	rushServers    = flag.Int("rush-servers", 3, "its NATS servers: 3, as in production, or 1")
 )
 
 const acceptTarget = 100 * time.Millisecond
@@ -67,7 +68,7 @@ type rush struct {
 func BenchmarkRush(b *testing.B) {
 	for _, replicas := range []int{1, 3} {
 		b.Run(fmt.Sprint("replicas=", replicas), func(b *testing.B) {
-			r := newRush(b, replicas)
+			r := newRush(b, *rushServers, replicas)
 			slow := r.clusters[0]
 			stuck := r.Send(b, events.Evacuate(slow.Namespace, slow.Name+"-1"))
 			r.Until(b, slow.Namespace, stuck.ID, func(p events.Progress) bool { return p.Kind == events.Planned })
@@ -95,8 +96,8 @@ func BenchmarkRush(b *testing.B) {
 	}
 }
 
-func newRush(b *testing.B, replicas int) *rush {
-	r := &rush{Sandbox: sandbox.New(b, sandbox.Options{Nodes: 1, Replicas: replicas}), members: servePuppetMembers(b, "app-0")}
+func newRush(b *testing.B, servers, replicas int) *rush {
+	r := &rush{Sandbox: sandbox.New(b, sandbox.Options{Nodes: 1, NATSServers: servers, Replicas: replicas}), members: servePuppetMembers(b, "app-0")}
 	namespaces := make([]string, max(1, *rushNamespaces))
 	for i := range namespaces {
 		namespaces[i] = r.Namespace(b)

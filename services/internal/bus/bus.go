@@ -37,6 +37,9 @@ type Store interface {
 	Publish(ctx context.Context, msg *nats.Msg) error
 	// Append stores a message if the last one on its subject has the given sequence (0 for none), and returns its own.
 	Append(ctx context.Context, msg *nats.Msg, after uint64) (uint64, error)
+	// BeginAll stores the first message of several subjects of one stream, and returns the first one's sequence. The
+	// others' follow it. It stores all or none, and none if any of the subjects has a message.
+	BeginAll(ctx context.Context, msgs []*nats.Msg) (uint64, error)
 	// Last reads a subject's last message from the stream's leader.
 	Last(ctx context.Context, subject string) (Stored, error)
 	// Next reads a subject's first message after the given sequence from the stream's leader.

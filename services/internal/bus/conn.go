@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
+	"github.com/synadia-io/orbit.go/jetstreamext"
 
 	"github.com/handover-dev/handover/internal/denial"
 )
@@ -78,11 +79,32 @@ func (c *Conn) Publish(ctx context.Context, msg *nats.Msg) error {
 // Append implements [Store].
 func (c *Conn) Append(ctx context.Context, msg *nats.Msg, after uint64) (uint64, error) {
 	sequence, err := c.publish(ctx, msg, jetstream.WithExpectLastSequencePerSubject(after))
-	// One server answers with the first code; three may answer with either.
-	if hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) || hasCode(err, jetstream.JSErrCodeStreamWrongLastSequenceConstant) {
+	if isWrongSequence(err) {
 		return 0, fmt.Errorf("appending to %s: %w", msg.Subject, ErrConflict)
 	}
 	return sequence, err
+}
+
+// BeginAll implements [Store].
+func (c *Conn) BeginAll(ctx context.Context, msgs []*nats.Msg) (uint64, error) {
+	for _, msg := range msgs {
+		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
+	}
+	ack, err := call(ctx, c, msgs[0].Subject, func(ctx context.Context) (*jetstreamext.BatchAck, error) {
+		return jetstreamext.PublishMsgBatch(ctx, c.js, msgs)
+	})
+	if isWrongSequence(err) {
+		err = ErrConflict
+	}
+	if err != nil {
+		return 0, fmt.Errorf("beginning %s and %d more: %w", msgs[0].Subject, len(msgs)-1, err)
+	}
+	return ack.Sequence + 1 - uint64(len(msgs)), nil
+}
+
+// One server answers with the first code; three may answer with either.
+func isWrongSequence(err error) bool {
+	return hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) || hasCode(err, jetstream.JSErrCodeStreamWrongLastSequenceConstant)
 }
 
 func (c *Conn) publish(ctx context.Context, msg *nats.Msg, options ...jetstream.PublishOpt) (uint64, error) {
@@ -124,7 +146,11 @@ func (c *Conn) read(ctx context.Context, subject string, get func(context.Contex
 	case err != nil:
 		return Stored{}, fmt.Errorf("reading %s: %w", subject, err)
 	}
-	return Stored{Msg: &nats.Msg{Subject: raw.Subject, Header: raw.Header, Data: raw.Data}, Sequence: raw.Sequence}, nil
+	return Stored{Msg: plain(raw), Sequence: raw.Sequence}, nil
+}
+
+func plain(raw *jetstream.RawStreamMsg) *nats.Msg {
+	return &nats.Msg{Subject: raw.Subject, Header: raw.Header, Data: raw.Data}
 }
 
 // handle saves a round trip for each read. A handle is only a name, so it outlives its stream.

@@ -27,6 +27,9 @@ type Inbox struct {
 	// Handle must be safe to repeat. An [Unusable] error sends the message to the
 	// dead letters; after any other it is tried again, for as long as it takes.
 	Handle func(context.Context, *nats.Msg) error
+	// Together, if set, is offered the messages of a burst, oldest first. It must handle all of them or none,
+	// and be safe to repeat. After an error they go to Handle.
+	Together func(context.Context, []*nats.Msg) error
 }
 
 // Consume works through the inbox until ctx ends.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -46,7 +47,7 @@ var Streams = []jetstream.StreamConfig{
 	latestOnly(ResultStream, "handover.result.>", 64*mebibyte),
 	{Name: events.DeadStream, Subjects: []string{"handover.dead.>"}, MaxAge: Retention, MaxBytes: 64 * mebibyte},
 	{Name: events.AvailabilityStream, Subjects: []string{"handover.availability.>"}, MaxAge: 24 * time.Hour, MaxBytes: 128 * mebibyte},
-	{Name: events.ProgressStream, Subjects: []string{"handover.progress.>"}, Discard: jetstream.DiscardNew, MaxBytes: 1024 * mebibyte},
+	{Name: events.ProgressStream, Subjects: []string{"handover.progress.>"}, Discard: jetstream.DiscardNew, MaxBytes: 1024 * mebibyte, AllowAtomicPublish: true},
 	{Name: events.LedgerStream, Subjects: []string{"handover.allocation.>"}, Discard: jetstream.DiscardNew, MaxBytes: 1024 * mebibyte},
 	// Last, so that a request is accepted only once all else is there.
 	{
@@ -89,8 +90,8 @@ func (c *Conn) KeepStreams(ctx context.Context, replicas int) {
 	}
 }
 
-// EnsureStreams makes the streams that are missing, adds copies to those that have too few, and gives the
-// requests a limit for each subject if they have none. It changes nothing else, so an administrator may raise the limits.
+// EnsureStreams makes the streams that are missing, adds copies to those that have too few, gives the requests a limit for
+// each subject if they have none, and lets records be begun together. It changes nothing else, so an administrator may raise the limits.
 func (c *Conn) EnsureStreams(ctx context.Context, replicas int) error {
 	if err := c.Connected(); err != nil {
 		return err
@@ -132,8 +133,16 @@ func (c *Conn) ensure(ctx context.Context, want jetstream.StreamConfig) (jetstre
 	// NATS drops what is over a new limit, so the stream must be empty.
 	case want.DiscardNewPerSubject && config.MaxMsgsPerSubject <= 0 && stream.CachedInfo().State.Msgs == 0:
 		config.MaxMsgsPerSubject, config.DiscardNewPerSubject = want.MaxMsgsPerSubject, true
+	case want.AllowAtomicPublish && !config.AllowAtomicPublish && hasAtomicWrites(config):
+		config.AllowAtomicPublish = true
 	default:
 		return stream, nil
 	}
 	return c.js.UpdateStream(ctx, config)
+}
+
+// hasAtomicWrites reads the API level of the stream's server. They came with level 2, in NATS 2.12.
+func hasAtomicWrites(config jetstream.StreamConfig) bool {
+	level, _ := strconv.Atoi(config.Metadata["_nats.level"])
+	return level >= 2
 }

@@ -113,6 +113,10 @@ func (b *memoryBus) offerRequest(a *agenda, r *replica, inbox bus.Inbox) {
 	a.add(func() {
 		d.due = time.Now().Add(ackWait)
 		r.spawn("inbox", d.msg.Subject, func(ctx context.Context) error {
+			if burst := slices.Clone(b.requests); len(burst) > 1 && burst[0] == d && b.world.pick(2) == 0 && inbox.Together(ctx, messagesOf(burst)) == nil {
+				b.requests = slices.DeleteFunc(b.requests, func(other *delivery) bool { return !r.crashed && slices.Contains(burst, other) })
+				return nil
+			}
 			err := inbox.Handle(ctx, d.msg)
 			switch {
 			case r.crashed:
@@ -124,6 +128,13 @@ func (b *memoryBus) offerRequest(a *agenda, r *replica, inbox bus.Inbox) {
 			return err
 		}).resume()
 	})
+}
+
+func messagesOf(deliveries []*delivery) (msgs []*nats.Msg) {
+	for _, d := range deliveries {
+		msgs = append(msgs, d.msg)
+	}
+	return msgs
 }
 
 // busClient is a service's [bus.Store].
@@ -151,6 +162,23 @@ func (c busClient) Append(ctx context.Context, msg *nats.Msg, after uint64) (seq
 		return nil
 	})
 	return sequence, err
+}
+
+func (c busClient) BeginAll(ctx context.Context, msgs []*nats.Msg) (first uint64, err error) {
+	err = c.world.write(ctx, streamOf(msgs[0].Subject), func() error {
+		begun := map[string]bool{}
+		for _, msg := range msgs {
+			if c.last(msg.Subject).Msg != nil || begun[msg.Subject] {
+				return bus.ErrConflict
+			}
+			begun[msg.Subject] = true
+		}
+		for _, msg := range msgs {
+			first = cmp.Or(first, c.store(msg))
+		}
+		return nil
+	})
+	return first, err
 }
 
 func (c busClient) Last(ctx context.Context, subject string) (last bus.Stored, err error) {

@@ -20,23 +20,37 @@ const maxQuoted = 253
 
 // Inbox returns the inbox of requests.
 func Inbox(records *record.Store) bus.Inbox {
-	return bus.Inbox{Filter: "handover.request.>", Pace: pace, Handle: func(ctx context.Context, msg *nats.Msg) error {
-		return admit(ctx, records, msg)
-	}}
+	return bus.Inbox{
+		Filter: "handover.request.>", Pace: pace,
+		Handle:   func(ctx context.Context, msg *nats.Msg) error { return admit(ctx, records, msg) },
+		Together: func(ctx context.Context, msgs []*nats.Msg) error { return admitTogether(ctx, records, msgs) },
+	}
 }
 
-func admit(ctx context.Context, records *record.Store, msg *nats.Msg) error {
-	request, flaw := events.ReadRequest(msg)
+// readRequest returns as much as could be read. The flaw is [bus.Unusable] if there is no id to answer under.
+func readRequest(msg *nats.Msg) (request events.Request, flaw error) {
+	request, flaw = events.ReadRequest(msg)
 	if unanswerable := errors.Join(events.CheckID(request.ID), events.CheckNamespace(request.Namespace)); unanswerable != nil {
 		if flaw == nil || request.ID != "" {
 			flaw = unanswerable
 		}
-		return bus.Unusable{Cause: flaw}
-	}
-	if e, err := envelope.Open(msg); err == nil {
-		ctx = envelope.InTrace(ctx, e.TraceParent)
+		return request, bus.Unusable{Cause: flaw}
 	}
 	request.Source = kube.Shorten(request.Source, maxQuoted)
+	return request, flaw
+}
+
+func traceParentOf(msg *nats.Msg) string {
+	e, _ := envelope.Open(msg) // What cannot be read has none.
+	return e.TraceParent
+}
+
+func admit(ctx context.Context, records *record.Store, msg *nats.Msg) error {
+	request, flaw := readRequest(msg)
+	if errors.As(flaw, &bus.Unusable{}) {
+		return flaw
+	}
+	ctx = envelope.InTrace(ctx, traceParentOf(msg))
 
 	rejection := record.Blocked(events.Rejected, events.Blocker{
 		Reason: "InvalidRequest", Message: fmt.Sprint(flaw), Remedy: "send the corrected request under a new id",
@@ -69,7 +83,7 @@ func admit(ctx context.Context, records *record.Store, msg *nats.Msg) error {
 
 // accept begins the record of a sound request, which is also its end if there is no room for another operation.
 func accept(ctx context.Context, records *record.Store, request events.Request) error {
-	refusal := overLimit(request, records.Unfinished.In(request.Namespace))
+	refusal := overLimit(request, records.Targets(request.Namespace))
 	if refusal == nil {
 		return records.Accept(ctx, request, "", "")
 	}

@@ -19,8 +19,8 @@ const (
 var pace = bus.Pace{Burst: 5000, PerSecond: 5}
 
 // overLimit refuses a request for which the unfinished operations of its namespace leave no room.
-// They come from a mirror, so a burst can pass a limit by a few.
-func overLimit(request events.Request, unfinished []bus.Row[events.Progress]) *events.Blocker {
+// It is given their targets. Those come from a mirror, so a limit can be passed by a few.
+func overLimit(request events.Request, unfinished []string) *events.Blocker {
 	full := func(where string, limit int) *events.Blocker {
 		return &events.Blocker{
 			Reason: "TooManyOperations", Message: fmt.Sprintf("%s has reached its limit of %d unfinished operations", where, limit),
@@ -28,8 +28,8 @@ func overLimit(request events.Request, unfinished []bus.Row[events.Progress]) *e
 		}
 	}
 	onTarget := 0
-	for _, op := range unfinished {
-		if op.Value.Target == request.Target {
+	for _, target := range unfinished {
+		if target == request.Target {
 			onTarget++
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
 	"github.com/handover-dev/handover/events"
@@ -63,6 +64,11 @@ func (r *Record) clone() *Record {
 // Accept begins the record of a request. It fails with [bus.ErrConflict] if the id is in use.
 // A parent is the id of the operation that starts this one, or "".
 func (s *Store) Accept(ctx context.Context, request events.Request, parent, note string) error {
+	r, p := acceptance(request, parent, note)
+	return s.Append(ctx, r, p)
+}
+
+func acceptance(request events.Request, parent, note string) (*Record, events.Progress) {
 	r := &Record{Operation: events.Operation{
 		Namespace: request.Namespace, ID: request.ID, Verb: request.Verb, Target: request.Target, Parent: parent,
 	}}
@@ -70,7 +76,7 @@ func (s *Store) Accept(ctx context.Context, request events.Request, parent, note
 	if note != "" {
 		message += ", " + note
 	}
-	return s.Append(ctx, r, events.Progress{Kind: events.Accepted, Message: message, Request: &request})
+	return r, events.Progress{Kind: events.Accepted, Message: message, Request: &request}
 }
 
 // Append adds an event to a record, and fills in what all its events share.
@@ -79,11 +85,7 @@ func (s *Store) Append(ctx context.Context, r *Record, p events.Progress) error 
 	if r.Ended() {
 		return errors.New("operation " + r.ID + " has ended")
 	}
-	p.Format, p.Number, p.Time = events.RecordFormat, len(r.Events)+1, s.clock.Now().UTC()
-	p.Namespace, p.Operation, p.Verb, p.Target, p.Parent = r.Namespace, r.ID, r.Verb, r.Target, r.Parent
-	p.Message = kube.Shorten(p.Message, maxMessage)
-	p.TraceParent = r.traceParent(ctx)
-	msg, err := p.Encode()
+	msg, err := s.seal(ctx, r, &p)
 	if err != nil {
 		return err
 	}
@@ -91,7 +93,21 @@ func (s *Store) Append(ctx context.Context, r *Record, p events.Progress) error 
 	if err != nil {
 		return err
 	}
-	s.fold(r, p, bus.Stored{Msg: msg, Sequence: sequence})
+	s.appended(ctx, r, p, bus.Stored{Msg: msg, Sequence: sequence})
+	return nil
+}
+
+// seal completes the record's next event, and returns its message.
+func (s *Store) seal(ctx context.Context, r *Record, p *events.Progress) (*nats.Msg, error) {
+	p.Format, p.Number, p.Time = events.RecordFormat, len(r.Events)+1, s.clock.Now().UTC()
+	p.Namespace, p.Operation, p.Verb, p.Target, p.Parent = r.Namespace, r.ID, r.Verb, r.Target, r.Parent
+	p.Message = kube.Shorten(p.Message, maxMessage)
+	p.TraceParent = r.traceParent(ctx)
+	return p.Encode()
+}
+
+func (s *Store) appended(ctx context.Context, r *Record, p events.Progress, stored bus.Stored) {
+	s.fold(r, p, stored)
 	s.remember(r)
 
 	zerolog.Ctx(ctx).Info().Stringer("operation", r.Key()).Str("kind", string(p.Kind)).Str("traceparent", p.TraceParent).Msg(p.Message)
@@ -99,5 +115,4 @@ func (s *Store) Append(ctx context.Context, r *Record, p events.Progress) error 
 	if p.Kind.Ends() {
 		s.metrics.count(r)
 	}
-	return nil
 }

@@ -27,7 +27,8 @@ type Store struct {
 	clock   clock.PassiveClock
 	metrics metrics
 	// read holds the unfinished records that were read, so that only new events are fetched.
-	read sync.Map // of bus.Key to *Record
+	read   sync.Map // of bus.Key to *Record
+	unseen unseen
 }
 
 // NewStore returns a store. It is a [bus.Feed], and must be fed.
@@ -38,6 +39,7 @@ func NewStore(store bus.Store, clock clock.PassiveClock, metrics prometheus.Regi
 		return bus.Key{Namespace: p.Namespace, Name: p.Operation}, p, !p.Kind.Ends(), err
 	})
 	s.Unfinished.OnChange(func(key bus.Key, _ events.Progress) {
+		s.unseen.remove(key)
 		if !s.Unfinished.Has(key) {
 			s.read.Delete(key)
 		}
@@ -55,6 +57,7 @@ func (s *Store) Filter() string { return s.Unfinished.Filter() }
 // Start implements [bus.Feed]. The stream may be a new one, whose sequences mean something else.
 func (s *Store) Start() {
 	s.read.Clear()
+	s.unseen.clear()
 	s.Unfinished.Start()
 }
 
