@@ -29,6 +29,7 @@ var (
 	rushOperations = flag.Int("rush-operations", 200, "operations at once in BenchmarkRush, each on a DataCluster of its own")
 	rushNamespaces = flag.Int("rush-namespaces", 20, "namespaces over which it spreads them")
 	rushServers    = flag.Int("rush-servers", 3, "its NATS servers: 3, as in production, or 1")
+	rushEager      = flag.Bool("rush-eager", false, "send each round the moment that the last has ended, while the services still tidy up after it")
 )
 
 const acceptTarget = 100 * time.Millisecond
@@ -80,6 +81,9 @@ func BenchmarkRush(b *testing.B) {
 			for verb, next := events.Evacuate, events.Restore; b.Loop(); verb, next = next, verb {
 				a, e := r.round(b, verb)
 				accepted, ended = append(accepted, a...), append(ended, e...)
+				if !*rushEager {
+					r.awaitReady(b, r.clusters[1:])
+				}
 			}
 			took := time.Since(started)
 			r.printWork(b, before, took)
@@ -112,7 +116,12 @@ func newRush(b *testing.B, servers, replicas int) *rush {
 			sandbox.Eventually(b, "the pods of "+key.Name, func(ctx context.Context) error { return r.startMember(ctx, key, ordinal) })
 		}
 	}
-	for _, key := range r.clusters {
+	r.awaitReady(b, r.clusters)
+	return r
+}
+
+func (r *rush) awaitReady(b *testing.B, clusters []client.ObjectKey) {
+	for _, key := range clusters {
 		sandbox.Eventually(b, key.Name+" to be Ready", func(context.Context) error {
 			if conditions := r.DataCluster(b, key.Namespace, key.Name).Status.Conditions; !meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady) {
 				return fmt.Errorf("it has %v", conditions)
@@ -120,7 +129,6 @@ func newRush(b *testing.B, servers, replicas int) *rush {
 			return nil
 		})
 	}
-	return r
 }
 
 func (r *rush) startMember(ctx context.Context, cluster client.ObjectKey, ordinal int) error {

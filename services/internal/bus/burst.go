@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -12,29 +13,30 @@ import (
 
 const (
 	// maxBurst is half of what NATS takes in one atomic write. A longer backlog is a flood, in which namespaces take turns.
-	maxBurst = 500
-	// readsAtOnce keeps a burst's reads from waiting for each other's round trips.
-	readsAtOnce = 64
+	maxBurst    = 500
+	readsAtOnce = 32
 )
 
-// serveBurst handles the first message together with all behind it, and reports whether it did.
+// serveBurst handles the consumer's first message together with those behind it, and reports whether it did.
 //
 // It goes on while more arrive, and removes them only at the end, as the consumer then hands the next to any replica.
-func (l *lanes) serveBurst(ctx context.Context, first *nats.Msg, meta *jetstream.MsgMetadata, hold func()) bool {
-	start := meta.Sequence.Stream
-	if l.Together == nil || meta.NumPending == 0 || meta.NumPending >= maxBurst || start <= l.singlyThrough || time.Now().Before(l.singlyUntil) {
+// The first is read again like the rest: a consumer on another server may deliver one that was just removed.
+func (l *lanes) serveBurst(ctx context.Context, first *jetstream.MsgMetadata, hold func()) bool {
+	start := first.Sequence.Stream
+	if l.Together == nil || first.NumPending >= maxBurst || start <= l.singlyThrough || time.Now().Before(l.singlyUntil) {
 		return false
 	}
-	next := start // the first that has not been handled
-	for batch := []*nats.Msg{first}; ; batch = nil {
-		more, last, err := l.readBurst(ctx, meta.Stream, max(next, start+1), start+maxBurst)
+	next := start
+	for next < start+maxBurst {
+		stored, err := l.conn.readOn(ctx, l.Filter, next, start+maxBurst)
 		if err != nil {
 			l.giveUpBursts(ctx, err)
 		}
-		if len(more) == 0 {
+		burst, last := l.withinPace(stored, start)
+		if len(burst) == 0 || last == start {
 			break
 		}
-		if err := l.Together(ctx, append(batch, more...)); err != nil {
+		if err := l.Together(ctx, burst); err != nil {
 			l.conn.log.Debug().Err(err).Msg("will handle a burst one by one")
 			l.singlyThrough = last
 			break
@@ -52,6 +54,17 @@ func (l *lanes) serveBurst(ctx context.Context, first *nats.Msg, meta *jetstream
 	return true
 }
 
+// withinPace returns the messages before the first that must wait, and the last one's sequence. That at allowed has had its turn.
+func (l *lanes) withinPace(stored []Stored, allowed uint64) (burst []*nats.Msg, last uint64) {
+	for _, s := range stored {
+		if s.Sequence != allowed && !l.allow(l.namespaceOf(s.Msg.Subject)) {
+			break
+		}
+		burst, last = append(burst, s.Msg), s.Sequence
+	}
+	return burst, last
+}
+
 func (l *lanes) giveUpBursts(ctx context.Context, cause error) {
 	if ctx.Err() == nil {
 		l.conn.log.Warn().Err(cause).Msg("cannot handle a burst together, and will handle messages one by one for a while")
@@ -59,45 +72,37 @@ func (l *lanes) giveUpBursts(ctx context.Context, cause error) {
 	}
 }
 
-// readBurst returns the messages from a sequence on, and that of the last. It stops at one that must wait for
-// its pace, and returns none if the stream reaches the limit. No message before the last is left out.
-func (l *lanes) readBurst(ctx context.Context, stream string, from, limit uint64) (burst []*nats.Msg, last uint64, _ error) {
-	info, err := l.info(ctx, stream)
-	if err != nil || info.State.LastSeq < from || info.State.LastSeq >= limit {
-		return nil, 0, err
+// readOn returns the messages from one sequence to about another, with none left out between.
+// Each read is for the first at or after a sequence, and so proves that there is no other before it.
+func (c *Conn) readOn(ctx context.Context, filter string, from, limit uint64) (stored []Stored, _ error) {
+	found := make([]Stored, limit-from)
+	var taken atomic.Uint64
+	var ended atomic.Bool
+	readUpTo := func(count uint64) error {
+		for !ended.Load() && taken.Load() < count {
+			i := taken.Add(1) - 1
+			if i >= count {
+				break
+			}
+			var err error
+			if found[i], err = c.Next(ctx, filter, from+i-1); found[i].Msg == nil {
+				ended.Store(true)
+				return err
+			}
+		}
+		return nil
 	}
-	// Each read asks for the first at or after a sequence, and so also proves that there is none between.
-	found := make([]*jetstream.RawStreamMsg, info.State.LastSeq-from+1)
+	// Two reads in turn show that a message came alone, as most do.
+	err := readUpTo(min(2, limit-from))
 	var reading errgroup.Group
-	reading.SetLimit(readsAtOnce)
-	for i := range found {
-		reading.Go(func() (err error) {
-			found[i], err = l.firstFrom(ctx, stream, from+uint64(i), l.Filter)
-			return err
-		})
+	for range readsAtOnce {
+		reading.Go(func() error { return readUpTo(limit - from) })
 	}
-	if err := reading.Wait(); err != nil {
-		return nil, 0, err
+	if err = errors.Join(err, reading.Wait()); err != nil {
+		return nil, err
 	}
-	for _, raw := range found {
-		if raw != nil && raw.Sequence <= last {
-			continue
-		}
-		if raw == nil || !l.allow(l.namespaceOf(raw.Subject)) {
-			break
-		}
-		burst, last = append(burst, plain(raw)), raw.Sequence
+	for next := from; next < limit && found[next-from].Msg != nil; next = found[next-from].Sequence + 1 {
+		stored = append(stored, found[next-from])
 	}
-	return burst, last, nil
-}
-
-// firstFrom returns nil if there is no such message.
-func (l *lanes) firstFrom(ctx context.Context, stream string, sequence uint64, filter string) (*jetstream.RawStreamMsg, error) {
-	raw, err := call(ctx, l.conn, stream, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-		return l.stream.GetMsg(ctx, sequence, jetstream.WithGetMsgSubject(filter))
-	})
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, nil
-	}
-	return raw, err
+	return stored, nil
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/synadia-io/orbit.go/jetstreamext"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/handover-dev/handover/events"
@@ -30,6 +31,9 @@ type Stored struct {
 	Msg      *nats.Msg
 	Sequence uint64
 }
+
+// InBatch reports whether the message was stored by [Store.BeginAll].
+func (s Stored) InBatch() bool { return s.Msg.Header.Get(jetstreamext.BatchIDHeader) != "" }
 
 // Store is what decision loops need of the bus. After any error but ErrConflict, a write may still have happened.
 type Store interface {

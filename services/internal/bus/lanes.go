@@ -60,7 +60,7 @@ func (l *lanes) serve(ctx context.Context, first *nats.Msg, meta *jetstream.MsgM
 			return ctx.Err()
 		}
 	}
-	if l.serveBurst(ctx, first, meta, hold) {
+	if l.serveBurst(ctx, meta, hold) {
 		return nil
 	}
 	handled := make(chan error, 1)
@@ -98,7 +98,14 @@ func (l *lanes) serveOthers(ctx context.Context, own string, first *jetstream.Ms
 
 // waiting returns the namespaces that have messages.
 func (l *lanes) waiting(ctx context.Context, name string) (namespaces map[string]bool, err error) {
-	info, err := l.info(ctx, name, jetstream.WithSubjectFilter(l.Filter))
+	if l.stream == nil {
+		if l.stream, err = call(ctx, l.conn, name, func(ctx context.Context) (jetstream.Stream, error) { return l.conn.js.Stream(ctx, name) }); err != nil {
+			return nil, err
+		}
+	}
+	info, err := call(ctx, l.conn, name, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		return l.stream.Info(ctx, jetstream.WithSubjectFilter(l.Filter))
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -112,21 +119,14 @@ func (l *lanes) waiting(ctx context.Context, name string) (namespaces map[string
 	return namespaces, nil
 }
 
-func (l *lanes) info(ctx context.Context, name string, options ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
-	return call(ctx, l.conn, name, func(ctx context.Context) (_ *jetstream.StreamInfo, err error) {
-		if l.stream == nil {
-			if l.stream, err = l.conn.js.Stream(ctx, name); err != nil {
-				return nil, err
-			}
-		}
-		return l.stream.Info(ctx, options...)
-	})
-}
-
 func (l *lanes) serveOldest(ctx context.Context, namespace string, first *jetstream.MsgMetadata) (found bool, _ error) {
 	// Whatever comes before the first has been acknowledged, even if the stream still shows it.
-	oldest, err := l.firstFrom(ctx, first.Stream, first.Sequence.Stream+1, l.prefix+namespace+".>")
-	if oldest == nil {
+	oldest, err := call(ctx, l.conn, first.Stream, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		return l.stream.GetMsg(ctx, first.Sequence.Stream+1, jetstream.WithGetMsgSubject(l.prefix+namespace+".>"))
+	})
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return false, nil
+	} else if err != nil {
 		return false, err
 	}
 	meta := &jetstream.MsgMetadata{Stream: first.Stream, Sequence: jetstream.SequencePair{Stream: oldest.Sequence}, Timestamp: oldest.Time}

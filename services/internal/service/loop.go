@@ -48,6 +48,8 @@ type Loop struct {
 	Dropped func(bus.Key)
 	// TraceParent, if set, returns the trace of the command that a pass over the key would work on, or "".
 	TraceParent func(bus.Key) string
+	// Aside, if set, returns for how long passes should leave the processor to something more urgent.
+	Aside func() time.Duration
 
 	// Queue is set by whoever runs the loop, before any feed starts.
 	Queue interface{ Add(bus.Key) }
@@ -95,12 +97,19 @@ func (r *loopRunner) run(ctx context.Context) {
 	for range workers {
 		working.Go(func() {
 			for key, closed := r.queue.Get(); !closed && ctx.Err() == nil; key, closed = r.queue.Get() {
+				r.standAside()
 				r.work(ctx, key)
 				r.queue.Done(key)
 			}
 		})
 	}
 	working.Wait()
+}
+
+func (r *loopRunner) standAside() {
+	if r.Aside != nil {
+		time.Sleep(r.Aside())
+	}
 }
 
 func (r *loopRunner) work(ctx context.Context, key bus.Key) {

@@ -27,11 +27,7 @@ func TestEveryRequestGetsExactlyOneAnswer(t *testing.T) {
 	bustest.OnOneAndThree(t, func(t *testing.T, b *bustest.Bus) {
 		records := newRecords(b)
 		handle := intake.Inbox(records).Handle
-		load := func(id string) *record.Record {
-			r, err := records.Load(t.Context(), bus.Key{Namespace: "demo", Name: id})
-			require.NoError(t, err)
-			return r
-		}
+		load := func(id string) *record.Record { return load(t, records, id) }
 		scale := func(replicas int32, source string) *nats.Msg {
 			r := events.Scale("demo", "store", replicas)
 			r.ID, r.Source = "shrink-1", source

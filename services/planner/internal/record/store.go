@@ -29,6 +29,7 @@ type Store struct {
 	// read holds the unfinished records that were read, so that only new events are fetched.
 	read   sync.Map // of bus.Key to *Record
 	unseen unseen
+	lull   lull
 }
 
 // NewStore returns a store. It is a [bus.Feed], and must be fed.
@@ -62,7 +63,12 @@ func (s *Store) Start() {
 }
 
 // Apply implements [bus.Feed].
-func (s *Store) Apply(stored bus.Stored) error { return s.Unfinished.Apply(stored) }
+func (s *Store) Apply(stored bus.Stored) error {
+	if stored.InBatch() {
+		s.lull.begin(s.clock.Now())
+	}
+	return s.Unfinished.Apply(stored)
+}
 
 // CaughtUp implements [bus.Feed].
 func (s *Store) CaughtUp() { s.Unfinished.CaughtUp() }
