@@ -111,28 +111,34 @@ func (c *crowd) restart(b *testing.B, pods []*corev1.Pod) (delays []time.Duratio
 // benchmarkIdle counts the API server's own tally of writes, in which one that changes nothing shows too.
 func (c *crowd) benchmarkIdle(b *testing.B) {
 	// The budgets' status may still be catching up with the last benchmark.
-	var before float64
-	sandbox.Eventually(b, "a second with no writes", func(context.Context) error {
-		before = c.apiWrites(b)
-		<-time.After(time.Second)
-		if writes := c.apiWrites(b) - before; writes > 0 {
-			return fmt.Errorf("there were %v", writes)
-		}
-		return nil
-	})
+	const written = "pods|events|availabilitybudgets"
+	before := awaitNoWrites(b, c.Sandbox, written)
 	for b.Loop() {
 		<-time.After(idleSpell)
 	}
-	writes := c.apiWrites(b) - before
+	writes := writesTo(b, c.Sandbox, written) - before
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(writes, "writes")
 	b.ReportMetric(c.trackerMetric(b, "process_resident_memory_bytes")/(1<<20), "tracker-MiB")
 	require.Zero(b, writes, "idle pods caused API writes")
 }
 
-// apiWrites returns how often anyone has written to a kind of object that the tracker writes.
-func (c *crowd) apiWrites(b *testing.B) float64 {
-	return sumOf(b, scrapeAPIServer(b, c.Sandbox), `apiserver_request_total\{.*resource="(?:pods|events|availabilitybudgets)".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\}`)
+// awaitNoWrites waits for a second in which none of the resources is written, and returns the count so far.
+func awaitNoWrites(b *testing.B, s *sandbox.Sandbox, resources string) (count float64) {
+	sandbox.Eventually(b, "a second with no writes", func(context.Context) error {
+		count = writesTo(b, s, resources)
+		<-time.After(time.Second)
+		if writes := writesTo(b, s, resources) - count; writes > 0 {
+			return fmt.Errorf("there were %v", writes)
+		}
+		return nil
+	})
+	return count
+}
+
+// writesTo returns how often anyone has written to the resources, given as "pods|events".
+func writesTo(b *testing.B, s *sandbox.Sandbox, resources string) float64 {
+	return sumOf(b, scrapeAPIServer(b, s), `apiserver_request_total\{.*resource="(?:`+resources+`)".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\}`)
 }
 
 // trackerMetric returns the mean of a metric over the tracker's replicas.

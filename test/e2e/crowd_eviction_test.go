@@ -41,8 +41,7 @@ func (c *crowd) benchmarkSpacedEviction(b *testing.B) {
 		reads = append(reads, time.Since(began))
 		<-time.After(settling)
 	})
-	b.ReportMetric(percentile(reads, 0.5).Seconds()*1000, "read-p50-ms")
-	b.ReportMetric(percentile(reads, 0.99).Seconds()*1000, "read-p99-ms")
+	fmt.Printf("A bare read just after an eviction took %s at the median, and %s at the 99th percentile\n", percentile(reads, 0.5), percentile(reads, 0.99))
 	reportLatency(b, decisions, evictionTarget)
 }
 

@@ -77,13 +77,15 @@ func BenchmarkRush(b *testing.B) {
 
 			before, server, started := r.work(b), r.workOfAPIServer(b), time.Now()
 			var accepted, ended []time.Duration
+			var working time.Duration
 			// Each round undoes the one before.
 			for verb, next := events.Evacuate, events.Restore; b.Loop(); verb, next = next, verb {
+				if !*rushEager {
+					awaitNoWrites(b, r.Sandbox, "dataclusters|pods|events")
+				}
 				a, e := r.round(b, verb)
 				accepted, ended = append(accepted, a...), append(ended, e...)
-				if !*rushEager {
-					r.awaitReady(b, r.clusters[1:])
-				}
+				working += slices.Max(e)
 			}
 			took := time.Since(started)
 			r.printWork(b, before, took)
@@ -94,7 +96,7 @@ func BenchmarkRush(b *testing.B) {
 			op, err := r.Operations(b).Get(b.Context(), slow.Namespace, stuck.ID)
 			require.NoError(b, err)
 			require.False(b, op.Ended(), "the slow operation was to outlast the others: %s", op.Message)
-			fmt.Printf("%d operations succeeded, %.1f a second; the slowest took %.1f s\n", len(ended), float64(len(ended))/took.Seconds(), slices.Max(ended).Seconds())
+			fmt.Printf("%d operations succeeded, %.1f a second; the slowest took %.1f s\n", len(ended), float64(len(ended))/working.Seconds(), slices.Max(ended).Seconds())
 			reportLatency(b, accepted, acceptTarget)
 		})
 	}
@@ -116,12 +118,7 @@ func newRush(b *testing.B, servers, replicas int) *rush {
 			sandbox.Eventually(b, "the pods of "+key.Name, func(ctx context.Context) error { return r.startMember(ctx, key, ordinal) })
 		}
 	}
-	r.awaitReady(b, r.clusters)
-	return r
-}
-
-func (r *rush) awaitReady(b *testing.B, clusters []client.ObjectKey) {
-	for _, key := range clusters {
+	for _, key := range r.clusters {
 		sandbox.Eventually(b, key.Name+" to be Ready", func(context.Context) error {
 			if conditions := r.DataCluster(b, key.Namespace, key.Name).Status.Conditions; !meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady) {
 				return fmt.Errorf("it has %v", conditions)
@@ -129,6 +126,7 @@ func (r *rush) awaitReady(b *testing.B, clusters []client.ObjectKey) {
 			return nil
 		})
 	}
+	return r
 }
 
 func (r *rush) startMember(ctx context.Context, cluster client.ObjectKey, ordinal int) error {

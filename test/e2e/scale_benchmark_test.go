@@ -101,6 +101,7 @@ func (c *largeCluster) measure(b *testing.B, nodes int, before map[string]footpr
 var writeCount = regexp.MustCompile(`(?m)^apiserver_request_total\{.*dry_run="".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*$`)
 
 // writesWhenSettled returns the API server's tallies that rose, in which a write that changes nothing shows too. Its own lease is left out.
+// The renewals of the webhooks' secret paths are counted apart.
 func (c *largeCluster) writesWhenSettled(b *testing.B) []string {
 	during := func(spell time.Duration) []string {
 		tallies := func() []string { return writeCount.FindAllString(string(scrapeAPIServer(b, c.Sandbox)), -1) }
@@ -108,7 +109,7 @@ func (c *largeCluster) writesWhenSettled(b *testing.B) []string {
 		require.NotEmpty(b, before)
 		<-time.After(spell)
 		return slices.DeleteFunc(tallies(), func(tally string) bool {
-			return slices.Contains(before, tally) || strings.Contains(tally, `resource="leases"`)
+			return slices.Contains(before, tally) || strings.Contains(tally, `resource="leases"`) || strings.Contains(tally, "webhookconfigurations")
 		})
 	}
 	sandbox.Eventually(b, "a second with no writes", func(context.Context) error {
@@ -117,7 +118,13 @@ func (c *largeCluster) writesWhenSettled(b *testing.B) []string {
 		}
 		return nil
 	})
-	return during(*scaleIdle)
+	const webhooks, perRenewal, pathLifetime = `\w+webhookconfigurations`, 3 * 2, 5 * time.Minute
+	before := writesTo(b, c.Sandbox, webhooks)
+	writes := during(*scaleIdle)
+	renewing := writesTo(b, c.Sandbox, webhooks) - before
+	fmt.Printf("Writes that renewed the webhooks' paths: %.0f\n", renewing)
+	assert.LessOrEqual(b, int(renewing), perRenewal*int(1+*scaleIdle/pathLifetime))
+	return writes
 }
 
 // watchesOfSpares returns how many more watches the API server has open while three replicas of a service run than with one.

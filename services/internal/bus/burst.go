@@ -21,16 +21,24 @@ const (
 //
 // It goes on while more arrive, and removes them only at the end, as the consumer then hands the next to any replica.
 // The first is read again like the rest: a consumer on another server may deliver one that was just removed.
-func (l *lanes) serveBurst(ctx context.Context, first *jetstream.MsgMetadata, hold func()) bool {
+func (l *lanes) serveBurst(ctx context.Context, first *jetstream.MsgMetadata, hold func()) (served bool, _ error) {
 	start := first.Sequence.Stream
 	if l.Together == nil || first.NumPending >= maxBurst || start <= l.singlyThrough || time.Now().Before(l.singlyUntil) {
-		return false
+		return false, nil
 	}
 	next := start
 	for next < start+maxBurst {
 		stored, err := l.conn.readOn(ctx, l.Filter, next, start+maxBurst)
 		if err != nil {
 			l.giveUpBursts(ctx, err)
+		}
+		if len(stored) == 1 && stored[0].Sequence == start {
+			// It may be the start of a burst, whose rest should not wait for the consumer.
+			if err := l.handle(ctx, stored[0].Msg, first); err != nil {
+				return true, err
+			}
+			next++
+			continue
 		}
 		burst, last := l.withinPace(stored, start)
 		if len(burst) == 0 || last == start {
@@ -44,14 +52,13 @@ func (l *lanes) serveBurst(ctx context.Context, first *jetstream.MsgMetadata, ho
 		next = last + 1
 		hold()
 	}
-	if next == start {
-		return false
+	// The first is removed by its acknowledgement. What is not removed comes again, which is safe.
+	if next > start+1 {
+		if err := l.conn.Trim(ctx, l.Filter, next); err != nil {
+			l.giveUpBursts(ctx, err)
+		}
 	}
-	// What is not removed comes again, which is safe.
-	if err := l.conn.Trim(ctx, l.Filter, next); err != nil {
-		l.giveUpBursts(ctx, err)
-	}
-	return true
+	return next > start, nil
 }
 
 // withinPace returns the messages before the first that must wait, and the last one's sequence. That at allowed has had its turn.

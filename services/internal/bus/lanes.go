@@ -60,8 +60,8 @@ func (l *lanes) serve(ctx context.Context, first *nats.Msg, meta *jetstream.MsgM
 			return ctx.Err()
 		}
 	}
-	if l.serveBurst(ctx, meta, hold) {
-		return nil
+	if served, err := l.serveBurst(ctx, meta, hold); served {
+		return err
 	}
 	handled := make(chan error, 1)
 	go func() { handled <- l.handle(ctx, first, meta) }()
