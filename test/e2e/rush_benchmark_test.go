@@ -87,8 +87,7 @@ func BenchmarkRush(b *testing.B) {
 				accepted, ended = append(accepted, a...), append(ended, e...)
 				working += slices.Max(e)
 			}
-			took := time.Since(started)
-			r.printWork(b, before, took)
+			r.printWork(b, before, time.Since(started))
 			served, each := r.workOfAPIServer(b), float64(len(ended))
 			fmt.Printf("For each operation, the API server served %.0f requests in %.0f ms of CPU\n",
 				(served.passes-server.passes)/each, 1000*(served.cpuSeconds-server.cpuSeconds)/each)

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -26,7 +27,7 @@ func (l *lanes) serveBurst(ctx context.Context, first *jetstream.MsgMetadata, ho
 	if l.Together == nil || first.NumPending >= maxBurst || start <= l.singlyThrough || time.Now().Before(l.singlyUntil) {
 		return false, nil
 	}
-	next := start
+	next, last := start, Stored{}
 	for next < start+maxBurst {
 		stored, err := l.conn.readOn(ctx, l.Filter, next, start+maxBurst)
 		if err != nil {
@@ -40,36 +41,46 @@ func (l *lanes) serveBurst(ctx context.Context, first *jetstream.MsgMetadata, ho
 			next++
 			continue
 		}
-		burst, last := l.withinPace(stored, start)
-		if len(burst) == 0 || last == start {
+		burst := l.withinPace(stored, start)
+		if len(burst) == 0 || len(burst) == 1 && stored[0].Sequence == start {
 			break
 		}
+		end := stored[len(burst)-1]
 		if err := l.Together(ctx, burst); err != nil {
 			l.conn.log.Debug().Err(err).Msg("will handle a burst one by one")
-			l.singlyThrough = last
+			l.singlyThrough = end.Sequence
 			break
 		}
-		next = last + 1
+		next, last = end.Sequence+1, end
 		hold()
 	}
 	// The first is removed by its acknowledgement. What is not removed comes again, which is safe.
-	if next > start+1 {
-		if err := l.conn.Trim(ctx, l.Filter, next); err != nil {
+	if last.Msg != nil {
+		if err := l.removeThrough(ctx, last); err != nil {
 			l.giveUpBursts(ctx, err)
 		}
 	}
 	return next > start, nil
 }
 
-// withinPace returns the messages before the first that must wait, and the last one's sequence. That at allowed has had its turn.
-func (l *lanes) withinPace(stored []Stored, allowed uint64) (burst []*nats.Msg, last uint64) {
+// removeThrough looks first whether the message is still there. After a long pause the stream may be another.
+func (l *lanes) removeThrough(ctx context.Context, last Stored) error {
+	stored, err := l.conn.Next(ctx, l.Filter, last.Sequence-1)
+	if err != nil || stored.Sequence != last.Sequence || !bytes.Equal(stored.Msg.Data, last.Msg.Data) {
+		return err
+	}
+	return l.conn.Trim(ctx, l.Filter, last.Sequence+1)
+}
+
+// withinPace returns the messages before the first that must wait. The one at allowed has had its turn.
+func (l *lanes) withinPace(stored []Stored, allowed uint64) (burst []*nats.Msg) {
 	for _, s := range stored {
 		if s.Sequence != allowed && !l.allow(l.namespaceOf(s.Msg.Subject)) {
 			break
 		}
-		burst, last = append(burst, s.Msg), s.Sequence
+		burst = append(burst, s.Msg)
 	}
-	return burst, last
+	return burst
 }
 
 func (l *lanes) giveUpBursts(ctx context.Context, cause error) {

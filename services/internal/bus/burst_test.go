@@ -166,3 +166,31 @@ func TestSubjectsAreBegunAllOrNoneEvenInTheStreamOfAnEarlierVersion(t *testing.T
 		require.False(t, last("taken").InBatch())
 	})
 }
+
+func TestAReplicaThatWakesAfterTheStreamWasLostRemovesNothingFromTheNewOne(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t, 1)
+	conn, js := b.Service("planner"), jetStream(t, b)
+	request(t, conn, "old", 5)
+	paused, woken := make(chan struct{}), make(chan struct{})
+	seen := &bursts{during: func() {
+		close(paused)
+		<-woken
+	}}
+	background(t, func(ctx context.Context) { conn.Consume(ctx, seen.inbox()) })
+	<-paused
+
+	// Its sequences are lower, as when a planner with a slower clock makes it.
+	stream, err := js.Stream(t.Context(), events.RequestStream)
+	require.NoError(t, err)
+	config := stream.CachedInfo().Config
+	config.FirstSeq = 0
+	require.NoError(t, js.DeleteStream(t.Context(), config.Name))
+	_, err = js.CreateStream(t.Context(), config)
+	require.NoError(t, err)
+	sent := request(t, conn, "new", 3)
+	close(woken)
+
+	awaitNoRequests(t, js)
+	require.Equal(t, sent, seen.of("new"))
+}

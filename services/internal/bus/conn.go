@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -33,6 +34,8 @@ type Conn struct {
 
 	mu      sync.Mutex
 	handles map[string]jetstream.Stream
+
+	askedForAtomicWrites atomic.Bool
 }
 
 // Connect returns at once, and keeps trying to reach NATS in the background.
@@ -91,7 +94,10 @@ func (c *Conn) BeginAll(ctx context.Context, msgs []*nats.Msg) (uint64, error) {
 		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
 	}
 	ack, err := call(ctx, c, msgs[0].Subject, func(ctx context.Context) (*jetstreamext.BatchAck, error) {
-		return jetstreamext.PublishMsgBatch(ctx, c.js, msgs)
+		if err := c.takesAtomicWrites(ctx, streamOf(msgs[0].Subject)); err != nil {
+			return nil, err
+		}
+		return jetstreamext.PublishMsgBatch(ctx, c.js, msgs, jetstreamext.BatchFlowControl{AckTimeout: callTimeout})
 	})
 	if isWrongSequence(err) {
 		err = ErrConflict
@@ -100,6 +106,18 @@ func (c *Conn) BeginAll(ctx context.Context, msgs []*nats.Msg) (uint64, error) {
 		return 0, fmt.Errorf("beginning %s and %d more: %w", msgs[0].Subject, len(msgs)-1, err)
 	}
 	return ack.Sequence + 1 - uint64(len(msgs)), nil
+}
+
+// takesAtomicWrites must be asked first: a server that knows none would store each message by itself, and might drop any.
+func (c *Conn) takesAtomicWrites(ctx context.Context, name string) error {
+	stream, err := c.handle(ctx, name)
+	if err == nil && !stream.CachedInfo().Config.AllowAtomicPublish {
+		stream, err = c.newHandle(ctx, name)
+	}
+	if err == nil && !stream.CachedInfo().Config.AllowAtomicPublish {
+		err = fmt.Errorf("stream %s takes no atomic writes", name)
+	}
+	return err
 }
 
 // One server answers with the first code; three may answer with either.
@@ -161,6 +179,10 @@ func (c *Conn) handle(ctx context.Context, name string) (jetstream.Stream, error
 	if stream != nil {
 		return stream, nil
 	}
+	return c.newHandle(ctx, name)
+}
+
+func (c *Conn) newHandle(ctx context.Context, name string) (jetstream.Stream, error) {
 	stream, err := c.js.Stream(ctx, name)
 	if err != nil {
 		return nil, err

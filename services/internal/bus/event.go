@@ -26,8 +26,8 @@ func (e Event[T]) Seal(ctx context.Context, subject string, data T) (*nats.Msg, 
 
 // Open reads a message, ignoring fields that it does not know.
 func (e Event[T]) Open(msg *nats.Msg) (T, error) {
-	if data, _, ok := envelope.OpenQuickly[T](msg, e.Type); ok {
-		return data, nil
+	if data, _, ok := envelope.OpenQuickly[*T](msg, e.Type); ok && data != nil {
+		return *data, nil
 	}
 	data, _, err := envelope.OpenAs[T](msg, e.Type)
 	return data, err

@@ -133,8 +133,13 @@ func (c *Conn) ensure(ctx context.Context, want jetstream.StreamConfig) (jetstre
 	// NATS drops what is over a new limit, so the stream must be empty.
 	case want.DiscardNewPerSubject && config.MaxMsgsPerSubject <= 0 && stream.CachedInfo().State.Msgs == 0:
 		config.MaxMsgsPerSubject, config.DiscardNewPerSubject = want.MaxMsgsPerSubject, true
-	case want.AllowAtomicPublish && !config.AllowAtomicPublish && hasAtomicWrites(config):
+	case want.AllowAtomicPublish && !config.AllowAtomicPublish && hasAtomicWrites(config) && c.askedForAtomicWrites.CompareAndSwap(false, true):
+		// All works without them, so a refusal is not tried again, and keeps no other stream from being made.
 		config.AllowAtomicPublish = true
+		if _, err := c.js.UpdateStream(ctx, config); err != nil {
+			c.log.Warn().Err(err).Str("stream", want.Name).Msg("cannot allow atomic writes, so requests are accepted one by one; a restart tries again")
+		}
+		return stream, nil
 	default:
 		return stream, nil
 	}

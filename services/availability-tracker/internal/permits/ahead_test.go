@@ -2,9 +2,11 @@ package permits
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/availability-tracker/internal/budget"
 	"github.com/handover-dev/handover/services/internal/kube"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
@@ -60,6 +62,27 @@ func TestWhatWasReadAheadIsNotUsedOnceTheLedgerIsSwept(t *testing.T) {
 		w.sweep()
 		require.Empty(t, w.held())
 		return nil
+	}
+	require.Equal(t, budget.ReasonExhausted, w.evict("db-0"))
+}
+
+func TestPodsThatWereListedLongBeforeTheDecisionAreListedAgain(t *testing.T) {
+	w := foreseen(t)
+	w.afterList = func() {
+		w.become("db-1", budget.Down)
+		w.pass(time.Second)
+	}
+	require.Equal(t, budget.ReasonExhausted, w.evict("db-0"))
+}
+
+func TestNoPodsAreListedAheadBesideAnOperationsPermit(t *testing.T) {
+	w := foreseen(t)
+	w.record("shrink", events.Accepted)
+	require.Equal(t, granted, w.permit("shrink", "db-2"))
+	// The permit is void once its operation ends, so only a list from after that shows what it did.
+	w.afterList = func() {
+		w.remove("db-2")
+		w.record("shrink", events.Succeeded)
 	}
 	require.Equal(t, budget.ReasonExhausted, w.evict("db-0"))
 }

@@ -79,12 +79,12 @@ func (o *Office) Evict(ctx context.Context, e Eviction) (*events.Blocker, error)
 	if facts.IsGameServer(pod) {
 		return o.takeAndRelease(ctx, a)
 	}
-	if ahead.Ledger != nil {
-		seen, err := o.look(ctx, pod.Namespace, rules, *ahead.Ledger)
+	if book := ahead.Ledger(o.env.Clock.Now()); book != nil {
+		seen, err := o.look(ctx, pod.Namespace, rules, *book)
 		if err != nil {
 			return nil, err
 		}
-		return o.takeUnder(ctx, a, *ahead.Ledger, seen)
+		return o.takeUnder(ctx, a, *book, seen)
 	}
 	return o.take(ctx, a)
 }

@@ -50,9 +50,9 @@ type world struct {
 	known     *facts.Workloads
 	office    *Office
 	sweeping  *service.Loop
-	// reads are the types that the office has read, and beforeList gets in before its next list of pods.
-	reads      []string
-	beforeList func()
+	// reads are the types that the office has read. The taps get in before and after its next list of pods.
+	reads                 []string
+	beforeList, afterList func()
 }
 
 // tappedBus lets a test play the keeper, and get in before a write.
@@ -112,6 +112,13 @@ func backwards(calls int) (order []int) {
 	return order
 }
 
+func once(tap *func()) {
+	if call := *tap; call != nil {
+		*tap = nil
+		call()
+	}
+}
+
 func (w *world) tappedKube() client.WithWatch {
 	var mu sync.Mutex
 	note := func(read runtime.Object) {
@@ -126,10 +133,9 @@ func (w *world) tappedKube() client.WithWatch {
 		},
 		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
 			note(list)
-			if _, pods := list.(*corev1.PodList); pods && w.beforeList != nil {
-				tap := w.beforeList
-				w.beforeList = nil
-				tap()
+			if _, pods := list.(*corev1.PodList); pods {
+				once(&w.beforeList)
+				defer once(&w.afterList)
 			}
 			return c.List(ctx, list, options...)
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,12 +18,15 @@ import (
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
+// aheadLife is how long what was read ahead may wait for the other reads.
+const aheadLife = 100 * time.Millisecond
+
 // Ahead holds the live reads for an eviction, all made at once where each would have waited for the one before.
 // The facts only guess what will be needed: what they did not foresee, or what failed, is read in its turn.
 type Ahead struct {
-	// Ledger was read before any pod was listed. It is nil if none was.
-	Ledger *ledger.Ledger
-
+	began time.Time
+	// ledger was read before any pod was listed. It is nil if none was.
+	ledger  *ledger.Ledger
 	budgets map[string]*guess
 	owners  map[v1alpha1.Workload]*result[*window.Owner]
 }
@@ -46,9 +50,10 @@ func (r *result[T]) set(value T, err error) { r.value, r.read = value, err == ni
 // ReadAhead reads a pod, and beside it what deciding its eviction is expected to need.
 func (s *Surveyor) ReadAhead(ctx context.Context, key bus.Key) (pod *corev1.Pod, _ Ahead, err error) {
 	a := s.expect(key)
+	a.began = s.env.Clock.Now()
 	var reads []func()
 	if len(a.budgets) > 0 {
-		reads = append(reads, func() { a.Ledger = s.listAhead(ctx, key.Namespace, a.budgets) })
+		reads = append(reads, func() { a.ledger = s.listAhead(ctx, key.Namespace, a.budgets) })
 	}
 	reads = append(reads, func() { pod, err = kube.Find[corev1.Pod](ctx, s.env.Kube, key) })
 	for _, name := range sortedNames(a.budgets) {
@@ -98,6 +103,14 @@ func (s *Surveyor) listAhead(ctx context.Context, namespace string, guesses map[
 		}
 	}
 	return &book
+}
+
+// Ledger returns the version of the ledger under which the pods were listed, or nil if they were not, or too long ago.
+func (a Ahead) Ledger(now time.Time) *ledger.Ledger {
+	if now.Sub(a.began) > aheadLife {
+		return nil
+	}
+	return a.ledger
 }
 
 // budget returns the named budget if it was read, even if there is none.
