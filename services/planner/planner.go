@@ -70,15 +70,12 @@ func (p *planner) Assemble(env service.Env) (service.Parts, error) {
 	retirements := retire.NewShell(env, records, clusters)
 	plans[events.VerbRetire] = retirements
 	operations := plans.Loop(records)
-	loops := []*service.Loop{operations, clusters.Loop(operations), nodes.Loop(operations), retirements.Loop(operations)}
-	for _, loop := range loops {
-		loop.Aside = records.Lull
-	}
 
 	return service.Parts{
 		Feeds:      append(append(clusters.Feeds(), nodes.Feeds()...), retirements.Feed(), records, facts.Freshness(env.Clock, env.Metrics)),
 		Inboxes:    []bus.Inbox{intake.Inbox(records)},
-		Loops:      loops,
+		Loops:      []*service.Loop{operations, clusters.Loop(operations), nodes.Loop(operations), retirements.Loop(operations)},
+		Lull:       records.Lull,
 		Responders: []bus.Responder{retirements.Responder()},
 		Tasks: []func(context.Context, *bus.Conn) error{
 			service.Headroom,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 
@@ -193,4 +194,20 @@ func TestAReplicaThatWakesAfterTheStreamWasLostRemovesNothingFromTheNewOne(t *te
 
 	awaitNoRequests(t, js)
 	require.Equal(t, sent, seen.of("new"))
+}
+
+func TestWithoutTheRightToPurgeABurstIsStillServedInOrder(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t, 1, func(o *server.Options) {
+		o.NoAuthUser = "limited"
+		o.Users = []*server.User{{Username: "limited", Permissions: &server.Permissions{
+			Publish: &server.SubjectPermission{Deny: []string{"$JS.API.STREAM.PURGE.*"}},
+		}}}
+	})
+	conn, seen := b.Service("planner"), &bursts{}
+	sent := request(t, conn, "demo", 20)
+	background(t, func(ctx context.Context) { conn.Consume(ctx, seen.inbox()) })
+	awaitNoRequests(t, jetStream(t, b))
+	require.Equal(t, sent, seen.of(""))
+	require.Equal(t, []int{20}, seen.offered())
 }

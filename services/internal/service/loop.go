@@ -48,8 +48,6 @@ type Loop struct {
 	Dropped func(bus.Key)
 	// TraceParent, if set, returns the trace of the command that a pass over the key would work on, or "".
 	TraceParent func(bus.Key) string
-	// Aside, if set, returns for how long passes should leave the processor to something more urgent.
-	Aside func() time.Duration
 
 	// Queue is set by whoever runs the loop, before any feed starts.
 	Queue interface{ Add(bus.Key) }
@@ -91,25 +89,19 @@ func newLoopRunner(loop *Loop, claims *bus.Claims, log zerolog.Logger, metrics l
 	return &loopRunner{Loop: loop, queue: queue, claims: bus.NewStandby(claims, clock.RealClock{}), log: log.With().Str("loop", loop.Name).Logger(), metrics: metrics}
 }
 
-func (r *loopRunner) run(ctx context.Context) {
+func (r *loopRunner) run(ctx context.Context, lull *Lull) {
 	defer context.AfterFunc(ctx, r.queue.ShutDown)()
 	var working sync.WaitGroup
 	for range workers {
 		working.Go(func() {
 			for key, closed := r.queue.Get(); !closed && ctx.Err() == nil; key, closed = r.queue.Get() {
-				r.standAside()
+				time.Sleep(lull.Left(time.Now()))
 				r.work(ctx, key)
 				r.queue.Done(key)
 			}
 		})
 	}
 	working.Wait()
-}
-
-func (r *loopRunner) standAside() {
-	if r.Aside != nil {
-		time.Sleep(r.Aside())
-	}
 }
 
 func (r *loopRunner) work(ctx context.Context, key bus.Key) {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,6 +106,8 @@ type instance struct {
 }
 
 func assemble(s Service, options Options, nats bus.Options, cluster *rest.Config, log zerolog.Logger, metrics prometheus.Registerer) (*instance, error) {
+	// Within a cluster, packing a list of pods takes the API server longer than sending it.
+	cluster.DisableCompression = true
 	client, err := kube.NewClient(cluster, "handover-"+s.Name())
 	if err != nil {
 		return nil, err
@@ -155,7 +158,7 @@ func (i *instance) run(ctx context.Context) error {
 		background.Go(func() { i.conn.Consume(ctx, inbox) })
 	}
 	for _, loop := range i.loops {
-		background.Go(func() { loop.run(ctx) })
+		background.Go(func() { loop.run(ctx, cmp.Or(i.parts.Lull, &Lull{})) })
 	}
 	return group.Wait()
 }

@@ -60,6 +60,8 @@ type Parts struct {
 	Inboxes    []bus.Inbox
 	Responders []bus.Responder
 	Loops      []*Loop
+	// Lull, if set, holds the loops' passes back while it lasts.
+	Lull *Lull
 	// Tasks run from the start until their context ends. An error stops the service.
 	Tasks []func(context.Context, *bus.Conn) error
 	// Ready may name one more reason why the service is not ready.

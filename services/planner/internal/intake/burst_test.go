@@ -92,14 +92,14 @@ func TestOperationsPauseForABurstButNotForEach(t *testing.T) {
 
 	require.NoError(t, inbox.Handle(t.Context(), scalings(t, "alone", 1)[0]))
 	mirror("alone0")
-	require.Zero(t, accepting.Lull()+other.Lull())
+	require.Zero(t, accepting.Lull.Left(clock.Now())+other.Lull.Left(clock.Now()))
 
 	require.NoError(t, inbox.Together(t.Context(), scalings(t, "a", 2)))
 	mirror("a0")
-	require.Positive(t, accepting.Lull())
-	require.Positive(t, other.Lull())
+	require.Positive(t, accepting.Lull.Left(clock.Now()))
+	require.Positive(t, other.Lull.Left(clock.Now()))
 
-	clock.SetTime(clock.Now().Add(accepting.Lull()))
+	clock.SetTime(clock.Now().Add(accepting.Lull.Left(clock.Now())))
 	require.NoError(t, inbox.Together(t.Context(), scalings(t, "b", 2)))
-	require.Zero(t, accepting.Lull())
+	require.Zero(t, accepting.Lull.Left(clock.Now()))
 }

@@ -19,7 +19,7 @@ type Arrival struct {
 
 // AcceptAll begins the records of several requests in their order, with one write: all of them, or none if any id is in use.
 func (s *Store) AcceptAll(ctx context.Context, arrivals []Arrival) (err error) {
-	s.lull.begin(s.clock.Now())
+	s.Lull.Begin(s.clock.Now())
 	records, entries, msgs := make([]*Record, len(arrivals)), make([]events.Progress, len(arrivals)), make([]*nats.Msg, len(arrivals))
 	for i, a := range arrivals {
 		records[i], entries[i] = acceptance(a.Request, "", "")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/bus"
+	"github.com/handover-dev/handover/services/internal/service"
 )
 
 // ErrUnreadable means that a record is damaged or of a later format, so that trying again will not help.
@@ -22,6 +24,8 @@ var ErrUnreadable = errors.New("the record cannot be read")
 type Store struct {
 	// Unfinished mirrors the latest event of each operation that has not ended.
 	Unfinished *bus.Table[events.Progress]
+	// Lull begins with a burst of requests, at any planner, so that accepting its rest does not queue behind the first steps.
+	Lull *service.Lull
 
 	bus     bus.Store
 	clock   clock.PassiveClock
@@ -29,12 +33,11 @@ type Store struct {
 	// read holds the unfinished records that were read, so that only new events are fetched.
 	read   sync.Map // of bus.Key to *Record
 	unseen unseen
-	lull   lull
 }
 
 // NewStore returns a store. It is a [bus.Feed], and must be fed.
 func NewStore(store bus.Store, clock clock.PassiveClock, metrics prometheus.Registerer) *Store {
-	s := &Store{bus: store, clock: clock}
+	s := &Store{bus: store, clock: clock, Lull: &service.Lull{Length: 100 * time.Millisecond, Every: time.Second}}
 	s.Unfinished = bus.NewTable(events.ProgressSubject(events.Any, events.Any), func(msg *nats.Msg) (bus.Key, events.Progress, bool, error) {
 		p, err := events.ReadProgress(msg)
 		return bus.Key{Namespace: p.Namespace, Name: p.Operation}, p, !p.Kind.Ends(), err
@@ -65,7 +68,7 @@ func (s *Store) Start() {
 // Apply implements [bus.Feed].
 func (s *Store) Apply(stored bus.Stored) error {
 	if stored.InBatch() {
-		s.lull.begin(s.clock.Now())
+		s.Lull.Begin(s.clock.Now())
 	}
 	return s.Unfinished.Apply(stored)
 }
