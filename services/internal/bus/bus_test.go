@@ -259,3 +259,24 @@ func TestADeniedPublishIsNoTimeOut(t *testing.T) {
 	_, err = client.Send(t.Context(), events.Scale("demo", "store", 3))
 	require.NoError(t, err, "an earlier denial is not held against a later request")
 }
+
+// The real window lasts microseconds, so a subscriber stands in for the stream.
+func TestASubjectThatIsStillBusyWithTheLastWriteIsNoConflict(t *testing.T) {
+	t.Parallel()
+	b := bustest.Start(t, 1)
+	conn, user := b.Service("allocator"), b.User()
+	require.NoError(t, jetStream(t, b).DeleteStream(t.Context(), events.LedgerStream))
+	const busy, rival, stored = `{"error":{"code":400,"err_code":10164}}`, `{"error":{"code":400,"err_code":10071}}`, `{"stream":"S","seq":8}`
+	answers := []string{busy, busy, stored, busy, rival}
+	_, err := user.Subscribe(events.LedgerSubject("demo"), func(msg *nats.Msg) {
+		_ = msg.Respond([]byte(answers[0]))
+		answers = answers[1:]
+	})
+	require.NoError(t, errors.Join(err, user.Flush()))
+
+	sequence, err := conn.Append(t.Context(), message(events.LedgerSubject("demo"), ""), 7)
+	require.NoError(t, err)
+	require.EqualValues(t, 8, sequence)
+	_, err = conn.Append(t.Context(), message(events.LedgerSubject("demo"), ""), 8)
+	require.ErrorIs(t, err, bus.ErrConflict)
+}

@@ -22,6 +22,7 @@ const (
 	pingInterval  = 3 * time.Second
 	callTimeout   = 4 * time.Second
 	retryDelay    = 250 * time.Millisecond
+	busyPatience  = 64 * time.Millisecond
 )
 
 // Conn is one service's connection to the bus.
@@ -81,7 +82,13 @@ func (c *Conn) Publish(ctx context.Context, msg *nats.Msg) error {
 
 // Append implements [Store].
 func (c *Conn) Append(ctx context.Context, msg *nats.Msg, after uint64) (uint64, error) {
-	sequence, err := c.publish(ctx, msg, jetstream.WithExpectLastSequencePerSubject(after))
+	expectation := jetstream.WithExpectLastSequencePerSubject(after)
+	sequence, err := c.publish(ctx, msg, expectation)
+	// A cluster refuses while a write to the subject is under way, and acknowledges one just before it stops
+	// counting as that. So this may be no rival, but the caller's own last write. Asking again tells which.
+	for wait := time.Millisecond; hasCode(err, jetstream.JSErrCodeStreamWrongLastSequenceConstant) && wait <= busyPatience && pause(ctx, wait); wait *= 2 {
+		sequence, err = c.publish(ctx, msg, expectation)
+	}
 	if isWrongSequence(err) {
 		return 0, fmt.Errorf("appending to %s: %w", msg.Subject, ErrConflict)
 	}
