@@ -3,11 +3,11 @@
 package allocbench
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -32,11 +32,14 @@ const (
 	// bursts each take an equal share of the servers.
 	bursts    = 3
 	pacedRate = 1000
-	// aloneRounds share a third of the servers.
-	aloneRounds = 5
+	// settling is for the watches and collections that one measurement leaves behind.
+	settling = time.Second
 )
 
 var anyServer = events.AllocationRequest{Namespace: sandbox.Demo, Fleet: fleetName}
+
+// request is what one of several clients asks once.
+type request func(ctx context.Context, client int) error
 
 type bench struct {
 	*testing.B
@@ -65,7 +68,8 @@ func BenchmarkAllocator(tb *testing.B) {
 	b.cluster.awaitLabels(events.ServerReady, b.servers)
 
 	var f figures
-	bare, podUpdate := startBareResponder(b), newPodUpdater(b)
+	b.note("choosing the fastest way to update a pod")
+	bare, podUpdate := startBareResponder(b), b.fastest(newPodUpdaters(b))
 	f.podUpdatesAlone = b.load(1, b.servers/10, podUpdate)
 	b.note("measuring bursts")
 	b.measureBursts(&f, bare, podUpdate)
@@ -73,10 +77,12 @@ func BenchmarkAllocator(tb *testing.B) {
 	b.games.endAll(readyCall)
 	b.cluster.awaitLabels(events.ServerReady, b.servers)
 	allocated := b.measureAlone(&f, bare)
+	f.memory = b.Metric(b, "allocator-1", "process_resident_memory_bytes")
+	require.NoError(b, b.Start(b.Context(), "allocator-2"))
+	b.games.moveHalf()
 	f.told = b.measureTelling(b.servers - allocated)
 	b.note("  p50 %s, and the bare responder %s; sidecars told at p99 %s", millis(f.alone.p50), millis(f.bareAlone.p50), millis(f.told.p99))
 	b.cluster.awaitLabels(events.ServerAllocated, b.servers)
-	f.memory = b.Metric(b, "allocator-1", "process_resident_memory_bytes")
 	b.note("measuring the sustained rate")
 	f.sustained = b.measureSustained()
 	b.note("measuring failovers")
@@ -95,16 +101,18 @@ func (b *bench) allocate(ctx context.Context, _ int) error {
 }
 
 // load has some clients each send a request as soon as its last is answered, until count have been.
-func (b *bench) load(clients, count int, request func(ctx context.Context, client int) error) run {
+func (b *bench) load(clients, count int, send request) run {
 	var sent atomic.Int64
 	latencies := make([]time.Duration, count)
+	time.Sleep(settling)
+	runtime.GC() // This process holds every sidecar, and collecting that is no part of any side's work.
 	group, ctx := errgroup.WithContext(b.Context())
 	started := time.Now()
 	for client := range clients {
 		group.Go(func() error {
 			for n := int(sent.Add(1)); n <= count; n = int(sent.Add(1)) {
 				asked := time.Now()
-				if err := request(ctx, client); err != nil {
+				if err := send(ctx, client); err != nil {
 					return err
 				}
 				latencies[n-1] = time.Since(asked)
@@ -117,7 +125,7 @@ func (b *bench) load(clients, count int, request func(ctx context.Context, clien
 }
 
 // measureBursts takes turns with the baselines, so that all meet the same noise. Each round starts once the pods have caught up.
-func (b *bench) measureBursts(f *figures, bare, podUpdate func(context.Context, int) error) {
+func (b *bench) measureBursts(f *figures, bare, podUpdate request) {
 	size := b.servers / bursts
 	var mu sync.Mutex
 	given := map[string]string{}
@@ -147,33 +155,24 @@ func (b *bench) measureBursts(f *figures, bare, podUpdate func(context.Context, 
 	}
 }
 
-// measureAlone takes turns too, and keeps each side's median round. It returns how many servers it has allocated.
-func (b *bench) measureAlone(f *figures, bare func(context.Context, int) error) (allocated int) {
-	size := b.servers / 3 / aloneRounds
-	var (
-		ours, theirs []run
-		updated      int
-		took         time.Duration
-	)
-	for range aloneRounds {
-		theirs = append(theirs, b.load(1, size, bare))
-		started := time.Now()
-		ours = append(ours, b.load(1, size, b.allocate))
-		updated, took = updated+b.cluster.countOf(events.ServerAllocated)-allocated, took+time.Since(started)
-		allocated += size
-		b.cluster.awaitLabels(events.ServerAllocated, allocated)
+// measureAlone asks for long enough to meet several rounds of pod updates. The bare responder
+// runs before it, and again once they are over, and the better run counts. It returns how many servers it has allocated.
+func (b *bench) measureAlone(f *figures, bare request) (allocated int) {
+	allocated = b.servers / 3
+	f.bareAlone = b.load(1, allocated, bare)
+	f.alone = b.load(1, allocated, b.allocate)
+	f.updatesBesideAlone = float64(b.cluster.countOf(events.ServerAllocated)) * f.alone.rate / float64(allocated)
+	b.cluster.awaitLabels(events.ServerAllocated, allocated)
+	if again := b.load(1, allocated, bare); again.p50 < f.bareAlone.p50 {
+		f.bareAlone = again
 	}
-	median := func(rounds []run) run {
-		slices.SortFunc(rounds, func(a, b run) int { return cmp.Compare(a.p50, b.p50) })
-		return rounds[aloneRounds/2]
-	}
-	f.alone, f.bareAlone, f.updatesBesideAlone = median(ours), median(theirs), float64(updated)/took.Seconds()
 	return allocated
 }
 
 // measureTelling sends requests on a schedule, and times each from then until its server's sidecar has the news.
 func (b *bench) measureTelling(count int) run {
 	due, servers := make([]time.Time, count), make([]string, count)
+	time.Sleep(settling)
 	group, ctx := errgroup.WithContext(b.Context())
 	started := time.Now()
 	for i := range count {
@@ -235,19 +234,40 @@ func (b *bench) measureFailovers(f *figures) {
 }
 
 // outage returns the time from the start of a fault to the answer to a request that was sent after it.
+// All the while 100 clients join sessions, at up to pacedRate together, and each of them must be answered.
 func (b *bench) outage(fault func() error) time.Duration {
 	join := anyServer
 	join.Selectors = []events.ServerSelector{{State: events.ServerAllocated}}
 	ctx, cancel := context.WithTimeout(b.Context(), time.Minute)
 	defer cancel()
-	_, err := b.client.Allocate(ctx, join)
-	require.NoError(b, err)
+	var (
+		joining  errgroup.Group
+		underWay sync.WaitGroup
+		over     atomic.Bool
+	)
+	pace := time.NewTicker(time.Second / pacedRate)
+	defer pace.Stop()
+	underWay.Add(clients)
+	for range clients {
+		joining.Go(func() (err error) {
+			for answered := sync.OnceFunc(underWay.Done); err == nil && !over.Load(); answered() {
+				<-pace.C
+				_, err = b.client.Allocate(ctx, join)
+			}
+			return err
+		})
+	}
+	underWay.Wait()
 
 	started := time.Now()
-	require.NoError(b, fault())
-	_, err = b.client.Allocate(ctx, join)
-	require.NoError(b, err)
-	return time.Since(started)
+	err := fault()
+	if err == nil {
+		_, err = b.client.Allocate(ctx, join)
+	}
+	took := time.Since(started)
+	over.Store(true)
+	require.NoError(b, errors.Join(err, joining.Wait()))
+	return took
 }
 
 // run is one measurement.

@@ -5,6 +5,8 @@ package allocbench
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -19,7 +21,7 @@ import (
 
 // startBareResponder does the least that a durable allocator could: it appends the ids of all
 // waiting requests in one fenced write, and sends each back. It returns how to make a request.
-func startBareResponder(b *bench) func(context.Context, int) error {
+func startBareResponder(b *bench) request {
 	conn, user := b.Bus(b), b.Bus(b)
 	js, err := jetstream.New(conn)
 	require.NoError(b, err)
@@ -63,22 +65,57 @@ func startBareResponder(b *bench) func(context.Context, int) error {
 	}
 }
 
-// newPodUpdater is as kind to that design as it can be: the smallest pods, one for each client
-// so that none conflicts, a patch, and only metadata sent back. It returns how to make a request.
-func newPodUpdater(b *bench) func(context.Context, int) error {
+// newPodUpdaters is as kind to that design as it can be: the smallest pods, one for each client
+// so that none conflicts, and each way to write one. It returns how to make a request, by the way's name.
+func newPodUpdaters(b *bench) map[string]request {
+	return map[string]request{
+		"merge patch": newPatcher(b, types.MergePatchType), "strategic patch": newPatcher(b, types.StrategicMergePatchType), "update": newUpdater(b),
+	}
+}
+
+func smallestPods(b *bench) []*corev1.Pod {
 	namespace := b.Namespace(b)
-	pods := make([]*metav1.PartialObjectMetadata, clients)
+	pods := make([]*corev1.Pod, clients)
 	for i := range pods {
 		pod := &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("pod-", i)},
 			Spec:       corev1.PodSpec{SchedulerName: "nobody", AutomountServiceAccountToken: new(false), Containers: []corev1.Container{{Name: "game", Image: "game"}}},
 		}
 		require.NoError(b, b.Client.Create(b.Context(), pod))
-		pods[i] = &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: pod.ObjectMeta}
+		pods[i] = pod
 	}
+	return pods
+}
+
+func newUpdater(b *bench) request {
+	pods := smallestPods(b)
 	return func(ctx context.Context, i int) error {
-		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{"session":%q}}}`, pods[i].ResourceVersion, nuid.Next())
-		pods[i].TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
-		return b.Client.Patch(ctx, pods[i], client.RawPatch(types.MergePatchType, patch))
+		pods[i].Annotations, pods[i].ManagedFields = map[string]string{"session": nuid.Next()}, nil
+		return b.Client.Update(ctx, pods[i])
 	}
+}
+
+// newPatcher has only metadata sent back.
+func newPatcher(b *bench, kind types.PatchType) request {
+	pods := smallestPods(b)
+	return func(ctx context.Context, i int) error {
+		pod := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: pods[i].ObjectMeta}
+		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{"session":%q}}}`, pod.ResourceVersion, nuid.Next())
+		err := b.Client.Patch(ctx, pod, client.RawPatch(kind, patch))
+		pods[i].ResourceVersion = pod.ResourceVersion
+		return err
+	}
+}
+
+// fastest returns the request that 100 clients get through most often.
+func (b *bench) fastest(ways map[string]request) (best request) {
+	var bestRate float64
+	for _, name := range slices.Sorted(maps.Keys(ways)) {
+		b.load(clients, clients, ways[name]) // The first write to a pod adds its annotation.
+		rate := b.load(clients, b.servers/bursts, ways[name]).rate
+		if b.note("  by %s, %.0f a second", name, rate); rate > bestRate {
+			best, bestRate = ways[name], rate
+		}
+	}
+	return best
 }

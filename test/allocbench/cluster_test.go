@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
@@ -65,7 +66,7 @@ func startCluster(b *bench) *cluster {
 				case <-b.Context().Done():
 					return
 				case pod := <-unstarted:
-					b.games.check(c.startPod(b.Context(), pod))
+					b.games.check(client.IgnoreNotFound(c.startPod(b.Context(), pod))) // An idle server can be removed at any time.
 				}
 			}
 		}()

@@ -61,7 +61,7 @@ func (f *figures) print(servers int) (missed []string) {
 	target("burst rate / pod updates'", fmt.Sprintf("%.1f times", times), "10 times", times >= 10)
 	fmt.Fprintf(out, "burst rate / bare responder's\t%.0f%%\ttoward 50%%\t\n", 100*share)
 	target("one client's p50 / bare responder's", fmt.Sprintf("%.2f times", latency), "2 times", latency <= 2)
-	fmt.Fprintf(out, "pods updated while the one client asks\t%.0f a second\t\t\n", f.updatesBesideAlone)
+	target("pods updated while the one client asks", fmt.Sprintf("%.0f a second", f.updatesBesideAlone), "45 a second", f.updatesBesideAlone >= 45)
 	target("request to sidecar, p99", millis(f.told.p99), "100 ms", f.told.p99 < 100*time.Millisecond)
 	target("nodes used by the first burst", fmt.Sprint(f.nodesUsed), fmt.Sprint(fewest), f.nodesUsed == fewest)
 	target("back after kill -9 of the owner", seconds(f.ownerKilled), "5 s", f.ownerKilled <= 5*time.Second)

@@ -16,6 +16,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -82,6 +83,16 @@ func (g *games) start(ctx context.Context, pod *corev1.Pod) error {
 		url:   fmt.Sprintf("https://%s/v1/servers/%s/%s", g.door, pod.Namespace, pod.Name),
 		token: token.Status.Token, transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true},
 	}
+	if err := g.attach(ctx, one); err != nil {
+		return err
+	}
+	g.mu.Lock()
+	g.all[pod.Name] = one
+	g.mu.Unlock()
+	return one.call(ctx, readyCall)
+}
+
+func (g *games) attach(ctx context.Context, one *game) error {
 	pushes, err := one.open(ctx, http.MethodGet, nil)
 	if err != nil {
 		return err
@@ -90,11 +101,23 @@ func (g *games) start(ctx context.Context, pod *corev1.Pod) error {
 		pushes.Close()
 		one.transport.CloseIdleConnections()
 	})
-	g.mu.Lock()
-	g.all[pod.Name] = one
-	g.mu.Unlock()
 	go g.listen(ctx, one, pushes)
-	return one.call(ctx, readyCall)
+	return nil
+}
+
+// moveHalf attaches every other sidecar to the second replica, which owns nothing and learns all from the ledger.
+func (g *games) moveHalf() {
+	second := netip.AddrPortFrom(g.door.Addr(), g.door.Port()+1)
+	var moving errgroup.Group
+	moving.SetLimit(clients)
+	for pair := range slices.Chunk(g.list(), 2) {
+		moving.Go(func() error {
+			pair[0].leave()
+			pair[0].url = strings.Replace(pair[0].url, g.door.String(), second.String(), 1)
+			return g.attach(g.Context(), pair[0])
+		})
+	}
+	require.NoError(g, moving.Wait())
 }
 
 // listen picks two fields out of each push. Decoding the rest is work for a game's own node, and would be done here on the allocator's cores.

@@ -156,7 +156,7 @@ func (o *owner) serve(ctx context.Context, p *pool.Pool, writer *ledger.Writer, 
 
 		written := make(chan outcome, 1)
 		helpers.Go(func() {
-			if finish(batch, written) == nil {
+			if finish(ctx, batch, written) == nil {
 				o.followUp(changes, observed)
 			}
 		})
@@ -192,13 +192,17 @@ type outcome struct {
 }
 
 // finish gets a batch's answers ready during its write, so that they all leave together as soon as it is durable.
-func finish(batch []job, written <-chan outcome) error {
+func finish(ctx context.Context, batch []job, written <-chan outcome) error {
 	for _, j := range batch {
 		if j.prepare != nil {
 			j.prepare()
 		}
 	}
-	write := <-written
+	write := outcome{err: errDisowned}
+	select {
+	case write = <-written:
+	case <-ctx.Done():
+	}
 	for _, j := range batch {
 		j.done(write.sequence, write.err)
 	}

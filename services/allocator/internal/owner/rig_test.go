@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
@@ -47,6 +49,7 @@ type rig struct {
 	// These apply to the replicas that start afterwards.
 	options      Options
 	ownNamespace string
+	clock        clock.PassiveClock
 
 	mu      sync.Mutex
 	fleet   *v1alpha1.Fleet
@@ -103,6 +106,7 @@ func (*replica) AddFlags(*pflag.FlagSet) {}
 func (s *replica) Assemble(env service.Env) (service.Parts, error) {
 	defer close(s.assembled)
 	env.Kube = interceptor.NewClient(nil, interceptor.Funcs{Get: s.rig.get, Create: s.rig.create, Delete: s.rig.delete, Patch: s.rig.patch, SubResourceUpdate: s.rig.report})
+	env.Clock = cmp.Or(s.rig.clock, env.Clock)
 	s.Replica = NewReplica(env, s.rig.options)
 	s.UseSidecar(func(context.Context, *corev1.Pod, *v1alpha1.Fleet) error { return nil })
 	return s.Parts(), nil
