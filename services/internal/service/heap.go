@@ -7,11 +7,11 @@ import (
 	"github.com/handover-dev/handover/services/internal/bus"
 )
 
-// headroom is garbage that may pile up beyond the usual, which is as much again as is in use.
+// headroom counts as memory in use, and the collector lets as much garbage pile up as there is of that.
 const headroom = 32 << 20
 
 // Headroom is a task for a service whose work comes in bursts. With a small heap, each would be held up by collections.
-// The memory that it reserves is never touched, so only the garbage takes room.
+// It costs up to twice the headroom.
 func Headroom(ctx context.Context, _ *bus.Conn) error {
 	reserved := make([]byte, headroom)
 	<-ctx.Done()
