@@ -39,7 +39,7 @@ var removals = []removal{
 	},
 	{
 		rule: events.OneBudget, file: "availability-tracker/internal/permits/office.go",
-		find: "var seen *sight", put: "if WITHOUT { return nil, nil }; FOUND",
+		find: "seen *sight) (_ *events.Blocker, err error) {", put: "FOUND if WITHOUT { return nil, nil };",
 		folder: simulation, test: "TestScripts/permit-warming", says: "OneBudget: planner",
 	},
 	{
