@@ -113,7 +113,7 @@ func (c *Conn) readOn(ctx context.Context, filter string, from, limit uint64) (s
 	// Two reads in turn show that a message came alone, as most do.
 	err := readUpTo(min(2, limit-from))
 	var reading errgroup.Group
-	for range readsAtOnce {
+	for n := 0; n < readsAtOnce && !ended.Load(); n++ {
 		reading.Go(func() error { return readUpTo(limit - from) })
 	}
 	if err = errors.Join(err, reading.Wait()); err != nil {

@@ -106,6 +106,7 @@ type instance struct {
 }
 
 func assemble(s Service, options Options, nats bus.Options, cluster *rest.Config, log zerolog.Logger, metrics prometheus.Registerer) (*instance, error) {
+	cluster = rest.CopyConfig(cluster) // The services of one process share it.
 	// Within a cluster, packing a list of pods takes the API server longer than sending it.
 	cluster.DisableCompression = true
 	client, err := kube.NewClient(cluster, "handover-"+s.Name())
