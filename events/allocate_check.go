@@ -30,7 +30,7 @@ func (r AllocationRequest) Validate() error {
 	switch {
 	case r.Fleet == "" && len(r.Selectors) == 0:
 		return errors.New(`the request names no server: set "subject" to a Fleet, or give "selectors" in the data`)
-	case r.Fleet != "" && !namespacePattern.MatchString(r.Fleet):
+	case r.Fleet != "" && !isLabel(r.Fleet):
 		return fmt.Errorf("%.80q cannot name a Fleet: give its name alone, in lower case, with no kind or namespace", r.Fleet)
 	case len(r.Selectors) > maxSelectors:
 		return fmt.Errorf(`there are %d "selectors": use up to %d`, len(r.Selectors), maxSelectors)

@@ -2,7 +2,6 @@ package events
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 )
 
@@ -24,10 +23,7 @@ const (
 // MaxIDLength is the length of the longest operation id.
 const MaxIDLength = 64
 
-var (
-	idPattern        = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-	namespacePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
-)
+const maxLabelLength = 63
 
 // RequestSubject is where a request is published.
 func RequestSubject(namespace string, verb Verb) string {
@@ -51,7 +47,7 @@ func DeadSubject(service string) string {
 
 // CheckID reports why id cannot name an operation.
 func CheckID(id string) error {
-	if !idPattern.MatchString(id) {
+	if !isID(id) {
 		return fmt.Errorf("%.80q is no operation id: use 1 to %d letters, digits, - and _", id, MaxIDLength)
 	}
 	return nil
@@ -59,10 +55,27 @@ func CheckID(id string) error {
 
 // CheckNamespace reports why namespace is neither a Kubernetes namespace nor [ClusterScope].
 func CheckNamespace(namespace string) error {
-	if namespace != ClusterScope && !namespacePattern.MatchString(namespace) {
+	if namespace != ClusterScope && !isLabel(namespace) {
 		return fmt.Errorf("%.80q is no namespace: use up to 63 lower-case letters, digits and -", namespace)
 	}
 	return nil
+}
+
+// Each allocation is checked at both ends, and regular expressions took as long as reading it did.
+
+func isID(s string) bool {
+	return isMadeOf(s, MaxIDLength, func(r rune) bool { return inLabel(r) || 'A' <= r && r <= 'Z' || r == '_' })
+}
+
+// isLabel reports whether s is a DNS label, as the name of a namespace or a Fleet is.
+func isLabel(s string) bool {
+	return isMadeOf(s, maxLabelLength, inLabel) && s[0] != '-' && s[len(s)-1] != '-'
+}
+
+func inLabel(r rune) bool { return 'a' <= r && r <= 'z' || '0' <= r && r <= '9' || r == '-' }
+
+func isMadeOf(s string, maxLength int, allowed func(rune) bool) bool {
+	return s != "" && len(s) <= maxLength && !strings.ContainsFunc(s, func(r rune) bool { return !allowed(r) })
 }
 
 // splitSubject takes apart handover.<family>.<namespace>.<rest>.

@@ -27,6 +27,9 @@ type Book struct {
 	snapshots snapshots
 	traffic   traffic
 	watchers  map[string][]*watcher
+	// While holding, what the watchers are to hear goes into held.
+	holding bool
+	held    []heldView
 	// sent spares the owner decoding its own entry, if that comes back before its acknowledgement.
 	sent sealed
 }

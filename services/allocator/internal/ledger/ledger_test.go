@@ -184,3 +184,30 @@ func TestAnEmptiedLedgerIsTrimmedToOneEntry(t *testing.T) {
 	assert.EqualValues(t, 1, r.stream().CachedInfo().State.Msgs)
 	assert.Zero(t, book.RecentBytes())
 }
+
+func TestNewsOfAQuietWriteWaitsForTheNextOne(t *testing.T) {
+	r, ctx := newRig(t, bustest.Start(t, 1)), t.Context()
+	book := r.book("demo")
+	writer, _ := r.open(book)
+	watch := func(name string) <-chan wire.ServerView {
+		views, stop := book.Watch(wire.PodRef{Name: name})
+		t.Cleanup(stop)
+		return views
+	}
+	a, b, c := watch("a"), watch("b"), watch("c")
+
+	require.NoError(t, writer.AppendQuietly(ctx, seat("first", "a")))
+	first := writer.Sequence()
+	require.Empty(t, a)
+	require.Len(t, watch("a"), 1, "who comes later starts from the book as it is")
+
+	require.NoError(t, writer.AppendQuietly(ctx, seat("second", "b")))
+	require.Len(t, a, 1)
+	require.Equal(t, first, (<-a).Version)
+	require.Empty(t, b)
+
+	book.TellHeld()
+	require.Len(t, b, 1)
+	require.NoError(t, writer.Append(ctx, seat("third", "c")))
+	require.Len(t, c, 1)
+}

@@ -53,8 +53,31 @@ func (b *Book) tell(server *events.GameServer) {
 		return
 	}
 	for _, w := range b.watchers[server.Name] {
-		w.offer(wire.ServerView{Version: b.ledger.Sequence, Server: server})
+		if view := (wire.ServerView{Version: b.ledger.Sequence, Server: server}); b.holding {
+			b.held = append(b.held, heldView{w, view})
+		} else {
+			w.offer(view)
+		}
 	}
+}
+
+type heldView struct {
+	to   *watcher
+	view wire.ServerView
+}
+
+// TellHeld gives the watchers what [Writer.AppendQuietly] has kept from them.
+func (b *Book) TellHeld() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.tellHeld()
+}
+
+func (b *Book) tellHeld() {
+	for _, held := range b.held {
+		held.to.offer(held.view)
+	}
+	b.holding, b.held = false, nil
 }
 
 // offer never blocks, as the book's lock makes it the only sender.

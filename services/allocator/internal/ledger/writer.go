@@ -28,6 +28,8 @@ type Writer struct {
 	book  *Book
 	store bus.Store
 	last  uint64
+	// quiet has the watchers' news of a write held back.
+	quiet bool
 }
 
 // Opening is the ledger as a new owner finds it.
@@ -99,6 +101,13 @@ func (w *Writer) Append(ctx context.Context, changes []events.ServerChange) erro
 	return nil
 }
 
+// AppendQuietly is [Writer.Append], but watchers hear of it only when the next write starts, or at [Book.TellHeld].
+func (w *Writer) AppendQuietly(ctx context.Context, changes []events.ServerChange) error {
+	w.quiet = true
+	defer func() { w.quiet = false }()
+	return w.Append(ctx, changes)
+}
+
 // SnapshotIfDue restates every server, once enough has been written to make that worth while.
 func (w *Writer) SnapshotIfDue(ctx context.Context) error {
 	b := w.book
@@ -136,6 +145,8 @@ func (w *Writer) write(ctx context.Context, entry events.LedgerEntry) error {
 	b, next := w.book, sealed{entry, msg.Data}
 	b.mu.Lock()
 	b.sent = next
+	b.tellHeld()
+	b.holding = w.quiet
 	seen := b.seen
 	b.mu.Unlock()
 

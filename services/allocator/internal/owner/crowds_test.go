@@ -10,6 +10,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/bus/bustest"
+	"github.com/handover-dev/handover/services/internal/wire"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
@@ -77,4 +78,28 @@ func TestRequestsThatExpiredWhileTheOwnerWasStalledAllocateNothing(t *testing.T)
 		require.ErrorIs(t, answer.Err(), events.ErrExpired)
 	}
 	r.await(3, 0)
+}
+
+func TestEveryServerOfACrowdIsToldThoughNobodyComesAfter(t *testing.T) {
+	t.Parallel()
+	const crowd = 100
+	r := newRig(t, crowd, nil)
+	replica := r.start()
+	r.await(crowd, 0)
+	var watches []<-chan wire.ServerView
+	for _, pod := range r.awaitPods(crowd) {
+		views, stop := replica.Watch(wire.RefPod(pod))
+		defer stop()
+		require.Equal(t, events.ServerReady, (<-views).Server.State)
+		watches = append(watches, views)
+	}
+	r.burst(anyArena, crowd, crowd, func(int) {})
+	for _, views := range watches {
+		select {
+		case view := <-views:
+			require.Equal(t, events.ServerAllocated, view.Server.State)
+		case <-time.After(bustest.Patience):
+			require.Fail(t, "a server was not told")
+		}
+	}
 }

@@ -15,13 +15,6 @@ import (
 	"github.com/handover-dev/handover/services/internal/bus"
 )
 
-const (
-	// maxBatch bounds how long the first job of a batch waits for the others to be decided.
-	maxBatch = 1024
-	// queueBatch is the size of batch from which callers are taken to be queuing.
-	queueBatch = 8
-)
-
 var errDisowned = errors.New("this replica no longer serves the namespace")
 
 // owner is one term of serving a namespace. It ends at the first write to the ledger that fails.
@@ -43,18 +36,6 @@ type owner struct {
 
 	// Pod updates and reports stand aside while callers are queuing. A snapshot holds up every caller, so it waits while any are asking.
 	queuing, asking rush
-}
-
-// job is something to be decided by the pool, which belongs to the goroutine that runs [owner.serve].
-type job struct {
-	decide func(*pool.Pool)
-	// prepare, if set, runs while the decision is being written.
-	prepare func()
-	// done gets the ledger's sequence once the decision is durable, or else why it may not be.
-	done func(sequence uint64, err error)
-	// answers says that someone will act on the decision. Then even one that changes
-	// nothing is written, or an owner that was deposed could answer from the past.
-	answers bool
 }
 
 func newOwner(r *Replica, namespace string) *owner {
@@ -122,12 +103,13 @@ func (o *owner) load(opening ledger.Opening) *pool.Pool {
 	return pool.New(config, opening.Servers, o.env.Clock.Now())
 }
 
-// serve is the group commit. No timer gathers a batch: it is whatever arrived during the last write.
+// serve is the group commit. A batch is whatever arrived during the last write, and waits for more only after a crowd.
 func (o *owner) serve(ctx context.Context, p *pool.Pool, writer *ledger.Writer, helpers *sync.WaitGroup) error {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
-	for {
-		var batch []job
+	defer o.book.TellHeld()
+	for expected := 0; ; {
+		var first []job
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -135,37 +117,29 @@ func (o *owner) serve(ctx context.Context, p *pool.Pool, writer *ledger.Writer, 
 			return errDisowned
 		case <-alarm.C:
 		case <-o.news.arrived:
-		case first := <-o.jobs:
-			batch = append(batch, first)
+		case j := <-o.jobs:
+			first = append(first, j)
 		}
 		p.Advance(o.env.Clock.Now())
 		observed := o.observe(p)
-		for len(batch) < maxBatch && len(o.jobs) > 0 {
-			batch = append(batch, <-o.jobs)
+		b := &batch{pool: p, clock: o.env.Clock}
+		for _, j := range first {
+			b.decide(j)
 		}
-		answers := false
-		for _, j := range batch {
-			j.decide(p)
-			answers = answers || j.answers
-		}
-		if answers {
-			o.noteCallers(len(batch))
-		}
+		alarm.Reset(fillLimit)
+		b.fill(o.jobs, expected, alarm.C)
+		o.noteCallers(b)
 		reports, next := p.Tend()
 		changes := p.Changes()
 
 		written := make(chan outcome, 1)
 		helpers.Go(func() {
-			if finish(ctx, batch, written) == nil {
+			if b.finish(ctx, written) == nil {
 				o.followUp(changes, observed)
 			}
 		})
-		var err error
-		if answers || len(changes) > 0 {
-			started := time.Now()
-			err = writer.Append(ctx, changes)
-			o.metrics.wrote(len(changes), time.Since(started))
-		}
+		err := o.write(ctx, writer, b, changes)
+		expected = b.expectedNext(len(o.jobs))
 		written <- outcome{writer.Sequence(), err}
 		if err != nil {
 			return err
@@ -179,40 +153,35 @@ func (o *owner) serve(ctx context.Context, p *pool.Pool, writer *ledger.Writer, 
 		} else if next.IsZero() || next.Sub(now) > busy {
 			next = now.Add(busy)
 		}
-		if alarm.Stop(); !next.IsZero() {
+		if alarm.Stop(); b.isCrowd() {
+			alarm.Reset(0) // Its sidecars wait for the next batch, even if nobody comes.
+		} else if !next.IsZero() {
 			alarm.Reset(next.Sub(o.env.Clock.Now()))
 		}
 	}
 }
 
-// outcome is the ledger's sequence after a write, or why that may have failed.
-type outcome struct {
-	sequence uint64
-	err      error
+// write stores a batch, if there is a need. A crowd's sidecars are told during
+// the next write: until then the cores are wanted for its answers, and then they would be idle.
+func (o *owner) write(ctx context.Context, writer *ledger.Writer, b *batch, changes []events.ServerChange) error {
+	if b.callers == 0 && len(changes) == 0 {
+		o.book.TellHeld()
+		return nil
+	}
+	started := time.Now()
+	defer func() { o.metrics.wrote(len(changes), time.Since(started)) }()
+	if b.isCrowd() {
+		return writer.AppendQuietly(ctx, changes)
+	}
+	return writer.Append(ctx, changes)
 }
 
-// finish gets a batch's answers ready during its write, so that they all leave together as soon as it is durable.
-func finish(ctx context.Context, batch []job, written <-chan outcome) error {
-	for _, j := range batch {
-		if j.prepare != nil {
-			j.prepare()
-		}
-	}
-	write := outcome{err: errDisowned}
-	select {
-	case write = <-written:
-	case <-ctx.Done():
-	}
-	for _, j := range batch {
-		j.done(write.sequence, write.err)
-	}
-	return write.err
-}
-
-func (o *owner) noteCallers(count int) {
+func (o *owner) noteCallers(b *batch) {
 	now := o.env.Clock.Now()
-	o.asking.note(now)
-	if count >= queueBatch {
+	if b.callers > 0 {
+		o.asking.note(now)
+	}
+	if b.isCrowd() {
 		o.queuing.note(now)
 	}
 }

@@ -1,0 +1,98 @@
+package owner
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/handover-dev/handover/services/allocator/internal/pool"
+)
+
+const (
+	// maxBatch bounds how long the first job of a batch waits for the others to be decided.
+	maxBatch = 1024
+	// queueBatch is the number of callers from which they are taken to be queuing.
+	queueBatch = 8
+	// fillLimit is the longest that a batch waits for more callers.
+	fillLimit = 8 * time.Millisecond
+)
+
+// job is something to be decided by the pool, which belongs to the goroutine that runs [owner.serve].
+type job struct {
+	decide func(*pool.Pool)
+	// prepare, if set, runs while the decision is being written.
+	prepare func()
+	// done gets the ledger's sequence once the decision is durable, or else why it may not be.
+	done func(sequence uint64, err error)
+	// answers says that someone will act on the decision. Then even one that changes
+	// nothing is written, or an owner that was deposed could answer from the past.
+	answers bool
+}
+
+// batch is the jobs that share a write.
+type batch struct {
+	pool  *pool.Pool
+	clock clock.PassiveClock
+
+	jobs []job
+	// callers counts the jobs that answer someone.
+	callers int
+}
+
+func (b *batch) decide(j job) {
+	b.pool.Advance(b.clock.Now())
+	j.decide(b.pool)
+	if b.jobs = append(b.jobs, j); j.answers {
+		b.callers++
+	}
+}
+
+func (b *batch) isCrowd() bool { return b.callers >= queueBatch }
+
+// fill decides the jobs that are waiting, and then those that come until it has the callers that it expects, or the limit is reached.
+func (b *batch) fill(jobs <-chan job, expected int, limit <-chan time.Time) {
+	for len(b.jobs) < maxBatch && (len(jobs) > 0 || b.callers < expected) {
+		select {
+		case j := <-jobs:
+			b.decide(j)
+		case <-limit:
+			expected = 0
+		}
+	}
+}
+
+// expectedNext returns how many callers the next batch should wait for, given the jobs that came during this one's write.
+//
+// A write costs NATS as much as dozens of requests do, and callers that are queuing come straight back once they are answered.
+// Taking only those that are there would split them into small groups, each with its own write. The slowest fifth is not waited for.
+func (b *batch) expectedNext(waiting int) int {
+	if !b.isCrowd() {
+		return 0
+	}
+	return (b.callers + waiting) * 4 / 5
+}
+
+// outcome is the ledger's sequence after a write, or why that may have failed.
+type outcome struct {
+	sequence uint64
+	err      error
+}
+
+// finish gets the answers ready during the write, so that they all leave together as soon as it is durable.
+func (b *batch) finish(ctx context.Context, written <-chan outcome) error {
+	for _, j := range b.jobs {
+		if j.prepare != nil {
+			j.prepare()
+		}
+	}
+	write := outcome{err: errDisowned}
+	select {
+	case write = <-written:
+	case <-ctx.Done():
+	}
+	for _, j := range b.jobs {
+		j.done(write.sequence, write.err)
+	}
+	return write.err
+}
