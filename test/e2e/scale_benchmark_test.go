@@ -101,7 +101,7 @@ func (c *largeCluster) measure(b *testing.B, nodes int, before map[string]footpr
 var writeCount = regexp.MustCompile(`(?m)^apiserver_request_total\{.*dry_run="".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*$`)
 
 // writesWhenSettled returns the API server's tallies that rose, in which a write that changes nothing shows too. Its own lease is left out.
-// The renewals of the webhooks' secret paths are counted apart.
+// The renewal of a secret path that was called just before is counted apart.
 func (c *largeCluster) writesWhenSettled(b *testing.B) []string {
 	during := func(spell time.Duration) []string {
 		tallies := func() []string { return writeCount.FindAllString(string(scrapeAPIServer(b, c.Sandbox)), -1) }
@@ -118,12 +118,12 @@ func (c *largeCluster) writesWhenSettled(b *testing.B) []string {
 		}
 		return nil
 	})
-	const webhooks, perRenewal, pathLifetime = `\w+webhookconfigurations`, 3 * 2, 5 * time.Minute
+	const webhooks, oneRenewalEach = `\w+webhookconfigurations`, 3 * 2
 	before := writesTo(b, c.Sandbox, webhooks)
 	writes := during(*scaleIdle)
 	renewing := writesTo(b, c.Sandbox, webhooks) - before
 	fmt.Printf("Writes that renewed the webhooks' paths: %.0f\n", renewing)
-	assert.LessOrEqual(b, int(renewing), perRenewal*int(1+*scaleIdle/pathLifetime))
+	assert.LessOrEqual(b, int(renewing), oneRenewalEach)
 	return writes
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// pathLifetime is how long a path is used, and so bounds the worth of one that has leaked.
+	// pathLifetime is the age from which a path that was called is replaced, and so bounds the use of one that has leaked.
 	pathLifetime = 5 * time.Minute
 	// pathOverlap is for every API server to learn of a new path.
 	pathOverlap = 30 * time.Second
@@ -24,14 +24,17 @@ const (
 // door lets in only callers that know the webhook's path, which is random and kept in its configuration.
 // An API server does not prove who it is, and any pod that could call a webhook could ask for a shrink, or hoard permits.
 //
-// The path changes, because the API server quotes it to every writer whose call fails.
+// The path changes, because the API server quotes it to every writer whose call fails. That writer's next try
+// is a call, and so is any misuse. A path that nobody calls is left alone, so a settled cluster gets no writes.
 type door[H Hook] struct {
 	kube          client.Reader
 	clock         clock.PassiveClock
 	configuration string
 	name          string
 
-	known   atomic.Pointer[sighting]
+	known atomic.Pointer[sighting]
+	// called has the paths on which this replica has let someone in.
+	called  sync.Map
 	reading sync.Mutex
 	// reads counts those that have begun.
 	reads atomic.Uint64
@@ -55,6 +58,7 @@ func (d *door[H]) before(next http.Handler) http.Handler {
 			http.NotFound(w, r)
 			return
 		}
+		d.called.Store(r.URL.Path, true)
 		next.ServeHTTP(w, r)
 	})
 }
@@ -73,12 +77,14 @@ func (d *door[H]) opens(path string) bool {
 // due returns the paths that the configuration should have now. Call it after a read.
 func (d *door[H]) due() paths {
 	known := d.known.Load()
+	_, called := d.called.Load(known.current)
+	d.called.Delete(known.previous)
 	switch age := d.clock.Since(known.first); {
 	case known.current == "":
 		return paths{current: newPath(d.name)}
 	case known.previous != "" && age < pathOverlap:
 		return known.paths // A third path would shut out an API server that still calls the first.
-	case known.inherited || age >= pathLifetime:
+	case known.inherited || called && age >= pathLifetime:
 		return paths{current: newPath(d.name), previous: known.current}
 	}
 	return paths{current: known.current}

@@ -128,3 +128,29 @@ func TestReplicasRotateThePathWithNoGap(t *testing.T) {
 	}
 	require.Len(t, slices.Compact(history), 3)
 }
+
+func TestAPathIsLeftAloneUntilItIsCalled(t *testing.T) {
+	in := install(t)
+	a, b := in.replica(), in.replica()
+	wait := func(length time.Duration) {
+		for range length / Resync {
+			in.pass(a)
+			in.pass(b)
+			in.clock.Step(Resync)
+		}
+	}
+	wait(time.Minute)
+	old := in.path()
+	require.False(t, serves(a, newPath("test")))
+	wait(4 * pathLifetime)
+	require.Equal(t, old, in.path())
+
+	require.True(t, serves(b, old))
+	wait(2*Resync + pathOverlap)
+	require.False(t, serves(a, old))
+	require.False(t, serves(b, old))
+
+	fresh := in.path()
+	wait(4 * pathLifetime)
+	require.Equal(t, fresh, in.path())
+}
