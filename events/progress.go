@@ -106,16 +106,9 @@ func (p Progress) Encode() (*nats.Msg, error) {
 
 // ReadProgress reads a progress event, ignoring fields that it does not know.
 func ReadProgress(msg *nats.Msg) (Progress, error) {
-	var p Progress
-	e, err := envelope.Open(msg)
+	p, e, err := openProgress(msg)
 	if err != nil {
 		return p, err
-	}
-	if !strings.HasPrefix(e.Type, progressTypePrefix) || !strings.HasSuffix(e.Type, progressTypeSuffix) {
-		return p, fmt.Errorf("type %q is no progress event that this version reads", e.Type)
-	}
-	if err := json.Unmarshal(e.Data, &p); err != nil {
-		return p, fmt.Errorf("data of %s: %w", e.Type, err)
 	}
 	if p.Format > RecordFormat {
 		return p, fmt.Errorf("the record has format %d, and this version reads up to %d: upgrade it", p.Format, RecordFormat)
@@ -123,4 +116,21 @@ func ReadProgress(msg *nats.Msg) (Progress, error) {
 	p.Namespace, p.Operation = splitSubject(msg.Subject)
 	p.TraceParent = e.TraceParent
 	return p, nil
+}
+
+func openProgress(msg *nats.Msg) (p Progress, _ envelope.Envelope, _ error) {
+	if plain, e, ok := envelope.OpenPlain[Progress](msg); ok && plain.Kind != "" && e.Type == plain.Kind.Type() {
+		return plain, e, nil
+	}
+	e, err := envelope.Open(msg)
+	if err != nil {
+		return p, e, err
+	}
+	if !strings.HasPrefix(e.Type, progressTypePrefix) || !strings.HasSuffix(e.Type, progressTypeSuffix) {
+		return p, e, fmt.Errorf("type %q is no progress event that this version reads", e.Type)
+	}
+	if err := json.Unmarshal(e.Data, &p); err != nil {
+		return p, e, fmt.Errorf("data of %s: %w", e.Type, err)
+	}
+	return p, e, nil
 }

@@ -47,8 +47,16 @@ func SealQuickly[T any](natsSubject string, e Envelope, data T) (*nats.Msg, erro
 // OpenQuickly reads a structured event of the given type that has no unknown attribute
 // or field. If it is anything else, ok is false: [Open] or [OpenAs] can read it, or say why not.
 func OpenQuickly[T any](msg *nats.Msg, eventType string) (data T, e Envelope, ok bool) {
+	if plain, e, ok := OpenPlain[T](msg); ok && e.Type == eventType {
+		return plain, e, true
+	}
+	return data, e, false
+}
+
+// OpenPlain is [OpenQuickly] for an event of any type.
+func OpenPlain[T any](msg *nats.Msg) (data T, e Envelope, ok bool) {
 	var event plainEvent[T]
-	if json.Unmarshal(msg.Data, &event, Strict) != nil || event.SpecVersion != specVersion || event.Type != eventType ||
+	if json.Unmarshal(msg.Data, &event, Strict) != nil || event.SpecVersion != specVersion ||
 		event.ID == "" || event.Source == "" || event.DataContentType != "" && event.DataContentType != jsonData {
 		return data, e, false
 	}
