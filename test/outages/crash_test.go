@@ -18,13 +18,13 @@ import (
 
 func TestNoFault(t *testing.T) {
 	t.Parallel()
-	newStage(t, sandbox.Options{}).play(t, func(*testing.T, scenario) func() { return func() {} })
+	newStage(t, sandbox.Options{}).play(t, scenarios, func(*testing.T, scenario) func() { return func() {} })
 }
 
 func TestACrashBeforeAndAfterEveryWrite(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, sandbox.Options{})
-	s.play(t, func(t *testing.T, c scenario) func() {
+	s.play(t, scenarios, func(t *testing.T, c scenario) func() {
 		g := &gauntlet{stage: s, t: t, killed: map[string]time.Time{}, lost: map[string]bool{}, arrived: map[string]bool{}, crashes: map[tap.System]int{}}
 		s.taps.JudgeBy(g.judge)
 		t.Cleanup(g.end)

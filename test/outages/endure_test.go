@@ -5,6 +5,7 @@ package outages
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -16,7 +17,7 @@ import (
 	"github.com/handover-dev/handover/test/internal/wait"
 )
 
-// An outage begins while a scenario's midway write is on its way. What it returns lets it last, and ends it.
+// An outage begins while a write is on its way. What it returns lets it last, and ends it.
 type outage func(ctx context.Context, m *moment) (last func() error, _ error)
 
 // moment is what an outage knows.
@@ -57,8 +58,32 @@ func await(ctx context.Context, what string, happened func() bool) error {
 	})
 }
 
-func (s stage) endure(t *testing.T, begin outage) {
-	s.play(t, func(t *testing.T, c scenario) func() {
+// A cue sees each write of a scenario. It says whether the outage begins now, and by which write to NATS its owner is known.
+type cue func(tap.Write) (owners tap.Write, now bool)
+
+func midway(c scenario) cue {
+	return func(w tap.Write) (tap.Write, bool) { return w, c.midway.MatchString(w.Target + w.Body) }
+}
+
+// firstOrder is the syncer's first call that changes a member. That tap cannot tell replicas apart, so its last result names it.
+func firstOrder(scenario) cue {
+	var result atomic.Pointer[tap.Write]
+	return func(w tap.Write) (tap.Write, bool) {
+		if strings.HasPrefix(w.From, "blacklist-syncer") && strings.HasPrefix(w.Target, "handover.result.") {
+			result.Store(&w)
+		}
+		if last := result.Load(); last != nil && w.To == tap.DataSystem {
+			return *last, true
+		}
+		return w, false
+	}
+}
+
+func (s stage) endure(t *testing.T, begin outage) { s.endureFrom(t, scenarios, midway, begin) }
+
+func (s stage) endureFrom(t *testing.T, some []scenario, cueOf func(scenario) cue, begin outage) {
+	s.play(t, some, func(t *testing.T, c scenario) func() {
+		cue := cueOf(c)
 		var struck atomic.Pointer[moment]
 		var lasting sync.WaitGroup
 		t.Cleanup(lasting.Wait)
@@ -73,8 +98,9 @@ func (s stage) endure(t *testing.T, begin outage) {
 			if m := struck.Load(); m != nil && w.Target == m.Target && w.From != m.From {
 				m.overtaken.Store(true)
 			}
-			m := &moment{Write: w}
-			if !c.midway.MatchString(w.Target+w.Body) || !struck.CompareAndSwap(nil, m) {
+			owners, now := cue(w)
+			m := &moment{Write: owners}
+			if !now || !struck.CompareAndSwap(nil, m) {
 				return true
 			}
 			last, err := begin(t.Context(), m)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -83,16 +84,24 @@ func TestTheBusHasAFullDisk(t *testing.T) {
 
 var redundant = sandbox.Options{NATSServers: 3, Replicas: 2}
 
-// The owner wakes after another has done all that the user asked for, and its write arrives only then.
+// pause has the owner wake after another has done all that the user asked for. Its write arrives only then.
+func (s stage) pause(ctx context.Context, m *moment) (func() error, error) {
+	m.holding = true
+	return func() error {
+		return errors.Join(await(ctx, "the user", m.done.Load), m.awaitTakeover(ctx), s.Resume(ctx, m.From))
+	}, s.Pause(ctx, m.From)
+}
+
 func TestAPausedOwnerWakes(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, redundant)
-	s.endure(t, func(ctx context.Context, m *moment) (func() error, error) {
-		m.holding = true
-		return func() error {
-			return errors.Join(await(ctx, "the user", m.done.Load), m.awaitTakeover(ctx), s.Resume(ctx, m.From))
-		}, s.Pause(ctx, m.From)
-	})
+	s.endure(t, s.pause)
+}
+
+func TestAPausedSyncerWakes(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, redundant)
+	s.endureFrom(t, slices.DeleteFunc(slices.Clone(scenarios), func(c scenario) bool { return c.tellsNoMember }), firstOrder, s.pause)
 }
 
 func TestTheNATSLeaderIsLost(t *testing.T) {

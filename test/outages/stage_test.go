@@ -61,8 +61,8 @@ func newStage(t *testing.T, options sandbox.Options) stage {
 }
 
 // play runs each scenario in turn. The fault begins once the scenario is set, and what it returns ends it.
-func (s stage) play(t *testing.T, fault func(*testing.T, scenario) (end func())) {
-	for _, c := range scenarios {
+func (s stage) play(t *testing.T, some []scenario, fault func(*testing.T, scenario) (end func())) {
+	for _, c := range some {
 		t.Run(c.name, func(t *testing.T) {
 			u := &user{stage: s, t: t, client: s.Operations(t)}
 			act, outcome := c.set(u)
