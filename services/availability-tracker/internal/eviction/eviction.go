@@ -6,10 +6,12 @@ package eviction
 
 import (
 	"context"
+	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/availability-tracker/internal/permits"
 	"github.com/handover-dev/handover/services/availability-tracker/internal/standing"
 	"github.com/handover-dev/handover/services/internal/bus"
@@ -56,7 +58,13 @@ func AddTo(parts *service.Parts, options webhook.Options, env service.Env, known
 	// The loop loads the certificate, and starts only when the mirrors are full. So no call is answered before that.
 	parts.Ready = registration.Ready
 	parts.Loops = append(parts.Loops, scoping)
-	handler := newAdmitter(env, office.Evict)
+	// An eviction's echo in the facts comes just as a drain sends the next one.
+	lull := &service.Lull{Length: 30 * time.Millisecond, Every: 60 * time.Millisecond}
+	parts.Lull, parts.Tasks = lull, append(parts.Tasks, service.Headroom)
+	handler := newAdmitter(env, func(ctx context.Context, e permits.Eviction) (*events.Blocker, error) {
+		lull.Begin(env.Clock.Now())
+		return office.Evict(ctx, e)
+	})
 	parts.Tasks = append(parts.Tasks, func(ctx context.Context, _ *bus.Conn) error {
 		scoping.Wake(key)
 		return registration.Serve(ctx, handler)

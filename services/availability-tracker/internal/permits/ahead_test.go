@@ -24,11 +24,36 @@ func TestAnEvictionThatTheFactsForeseeReadsNothingTwice(t *testing.T) {
 	w := foreseen(t)
 	w.reads = nil
 	require.Equal(t, granted, w.evict("db-0"))
-	ahead := []string{"*v1.StatefulSet", "*v1alpha1.AvailabilityBudget", "*v1.Pod", "*v1.PodList"}
+	ahead := []string{"*v1.StatefulSet", "*v1alpha1.AvailabilityBudget", "*v1.Pod", "*v1.PartialObjectMetadataList"}
 	require.Equal(t, ahead, w.reads[:len(ahead)])
 	for _, later := range w.reads[len(ahead):] {
-		require.NotContains(t, ahead, later)
+		require.NotContains(t, append(ahead, "*v1.PodList"), later)
 	}
+}
+
+func TestAFactCountsOnlyIfItIsTheVersionThatIsListed(t *testing.T) {
+	for name, change := range map[string]func(*world){
+		"changed":  func(w *world) { w.become("db-1", budget.Down) },
+		"replaced": func(w *world) { w.replace("db-1", budget.Down) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := foreseen(t)
+			change(w)
+			w.reads = nil
+			require.Equal(t, budget.ReasonExhausted, w.evict("db-0"))
+			require.NotContains(t, w.reads, "*v1.PodList", "reading that one pod is enough")
+		})
+	}
+}
+
+func TestPodsAreJudgedAsTheyWereAtOneMoment(t *testing.T) {
+	w := foreseen(t)
+	w.become("db-1", budget.Down)
+	w.afterList = func() {
+		w.become("db-2", budget.Down)
+		w.become("db-1", budget.Available)
+	}
+	require.Equal(t, budget.ReasonExhausted, w.evict("db-0"))
 }
 
 func TestAPodThatIsNewerThanTheScaleIsNotOneToSpare(t *testing.T) {
@@ -75,7 +100,7 @@ func TestPodsThatWereListedLongBeforeTheDecisionAreListedAgain(t *testing.T) {
 	require.Equal(t, budget.ReasonExhausted, w.evict("db-0"))
 }
 
-func TestNoPodsAreListedAheadBesideAnOperationsPermit(t *testing.T) {
+func TestPodsListedAheadDoNotCountBesideAnOperationsPermit(t *testing.T) {
 	w := foreseen(t)
 	w.record("shrink", events.Accepted)
 	require.Equal(t, granted, w.permit("shrink", "db-2"))

@@ -133,7 +133,7 @@ func (w *world) tappedKube() client.WithWatch {
 		},
 		List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
 			note(list)
-			if _, pods := list.(*corev1.PodList); pods {
+			if _, pods := list.(*corev1.PodList); pods || list.GetObjectKind().GroupVersionKind().Kind == "PodList" {
 				once(&w.beforeList)
 				defer once(&w.afterList)
 			}

@@ -15,6 +15,8 @@ const (
 	// Writes of new counts share these. No decision reads them, so they must not crowd out the pods' conditions.
 	writesPerSecond = 4
 	writesAtOnce    = 20
+	// soonest lets a pod's going and its replacement's coming share one.
+	soonest = 50 * time.Millisecond
 	// lookInterval is how often a budget that waits for its turn is looked at, in case more than its counts has changed.
 	lookInterval = 2 * time.Second
 )
@@ -43,7 +45,7 @@ func (p *pacer) untilTurn(key bus.Key, now time.Time) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if _, booked := p.turns[key]; !booked {
-		p.turns[key] = now.Add(p.limiter.ReserveN(now, 1).DelayFrom(now))
+		p.turns[key] = now.Add(max(soonest, p.limiter.ReserveN(now, 1).DelayFrom(now)))
 	}
 	wait := max(0, p.turns[key].Sub(now))
 	p.rested[key] = now.Add(min(wait, lookInterval))

@@ -15,7 +15,7 @@ func TestBudgetsThatAllChangeTakeTurns(t *testing.T) {
 	for i := range writesAtOnce {
 		key := bus.Key{Name: strconv.Itoa(i)}
 		require.Zero(t, p.rest(key, now))
-		require.Zero(t, p.untilTurn(key, now))
+		require.Equal(t, soonest, p.untilTurn(key, now))
 		p.wrote(key, now)
 		require.Equal(t, pace, p.rest(key, now))
 	}

@@ -24,9 +24,8 @@ const aheadLife = 100 * time.Millisecond
 // Ahead holds the live reads for an eviction, all made at once where each would have waited for the one before.
 // The facts only guess what will be needed: what they did not foresee, or what failed, is read in its turn.
 type Ahead struct {
-	began time.Time
-	// ledger was read before any pod was listed. It is nil if none was.
-	ledger  *ledger.Ledger
+	began   time.Time
+	ledger  result[ledger.Ledger]
 	budgets map[string]*guess
 	owners  map[v1alpha1.Workload]*result[*window.Owner]
 }
@@ -37,7 +36,7 @@ type guess struct {
 	// known are the pods that the facts had for it before anything was read.
 	known  map[string]*corev1.Pod
 	budget result[*v1alpha1.AvailabilityBudget]
-	pods   result[[]corev1.Pod]
+	pods   result[[]*corev1.Pod]
 }
 
 type result[T any] struct {
@@ -52,8 +51,13 @@ func (s *Surveyor) ReadAhead(ctx context.Context, key bus.Key) (pod *corev1.Pod,
 	a := s.expect(key)
 	a.began = s.env.Clock.Now()
 	var reads []func()
+	for _, name := range sortedNames(a.budgets) {
+		if selector, err := metav1.LabelSelectorAsSelector(a.budgets[name].selector.LabelSelector()); err == nil {
+			reads = append(reads, func() { a.budgets[name].pods.set(s.confirm(ctx, key.Namespace, selector)) })
+		}
+	}
 	if len(a.budgets) > 0 {
-		reads = append(reads, func() { a.ledger = s.listAhead(ctx, key.Namespace, a.budgets) })
+		reads = append(reads, func() { a.ledger.set(ledger.Read(ctx, s.env.Bus, key.Namespace)) })
 	}
 	reads = append(reads, func() { pod, err = kube.Find[corev1.Pod](ctx, s.env.Kube, key) })
 	for _, name := range sortedNames(a.budgets) {
@@ -92,25 +96,13 @@ func (s *Surveyor) expect(key bus.Key) Ahead {
 	return a
 }
 
-func (s *Surveyor) listAhead(ctx context.Context, namespace string, guesses map[string]*guess) *ledger.Ledger {
-	book, err := ledger.Read(ctx, s.env.Bus, namespace)
-	if err != nil || !onlyEvictions(book.Permits) {
-		return nil
-	}
-	for _, name := range sortedNames(guesses) {
-		if selector, err := metav1.LabelSelectorAsSelector(guesses[name].selector.LabelSelector()); err == nil {
-			guesses[name].pods.set(s.lister.list(ctx, namespace, selector, true))
-		}
-	}
-	return &book
-}
-
-// Ledger returns the version of the ledger under which the pods were listed, or nil if they were not, or too long ago.
+// Ledger returns a version of the ledger under which the listed pods can be judged, or nil if there is none.
+// They may be older than it, by [MaxLag] and aheadLife at most. A permit that has served stays for longer than that.
 func (a Ahead) Ledger(now time.Time) *ledger.Ledger {
-	if now.Sub(a.began) > aheadLife {
+	if !a.ledger.read || !onlyEvictions(a.ledger.value.Permits) || now.Sub(a.began) > aheadLife {
 		return nil
 	}
-	return a.ledger
+	return &a.ledger.value
 }
 
 // budget returns the named budget if it was read, even if there is none.
@@ -122,7 +114,7 @@ func (a Ahead) budget(name string) (*v1alpha1.AvailabilityBudget, bool) {
 }
 
 // pods returns a budget's pods if they were listed, and by the selector that it really has.
-func (a Ahead) pods(given *v1alpha1.AvailabilityBudget) ([]corev1.Pod, bool) {
+func (a Ahead) pods(given *v1alpha1.AvailabilityBudget) ([]*corev1.Pod, bool) {
 	if g := a.budgets[given.Name]; g != nil && sameSelector(g.selector, given.Spec.Selector) {
 		return g.pods.value, g.pods.read
 	}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/handover-dev/handover/services/internal/bus"
+	"github.com/handover-dev/handover/services/internal/kube"
 	"github.com/handover-dev/handover/services/internal/service"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
@@ -43,26 +44,29 @@ func newLister(env service.Env, budgets *bus.Table[*v1alpha1.AvailabilityBudget]
 }
 
 // list is a consistent read unless it is hurried and there is a bookmark younger than [MaxLag].
-func (l *lister) list(ctx context.Context, namespace string, selector labels.Selector, hurried bool) ([]corev1.Pod, error) {
+func (l *lister) list(ctx context.Context, namespace string, selector labels.Selector, hurried bool) ([]*corev1.Pod, error) {
+	var list corev1.PodList
+	err := l.listInto(ctx, &list, namespace, selector, hurried)
+	return kube.Pointers(list.Items), err
+}
+
+func (l *lister) listInto(ctx context.Context, list client.ObjectList, namespace string, selector labels.Selector, hurried bool) error {
 	options := &client.ListOptions{Namespace: namespace, LabelSelector: selector}
 	mark := l.bookmark.Load()
 	if !hurried || !l.younger(mark, MaxLag) {
-		return l.consistently(ctx, options)
+		return l.consistently(ctx, list, options)
 	}
 	options.Raw = &metav1.ListOptions{ResourceVersion: mark.version, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}
-	var list corev1.PodList
-	err := l.env.Kube.List(ctx, &list, options)
-	return list.Items, err
+	return l.env.Kube.List(ctx, list, options)
 }
 
-func (l *lister) consistently(ctx context.Context, options *client.ListOptions) ([]corev1.Pod, error) {
-	var list corev1.PodList
+func (l *lister) consistently(ctx context.Context, list client.ObjectList, options *client.ListOptions) error {
 	asked := l.env.Clock.Now()
-	err := l.env.Kube.List(ctx, &list, options)
-	if err == nil && list.ResourceVersion != "" {
-		l.bookmark.Store(&bookmark{version: list.ResourceVersion, asked: asked})
+	err := l.env.Kube.List(ctx, list, options)
+	if err == nil && list.GetResourceVersion() != "" {
+		l.bookmark.Store(&bookmark{version: list.GetResourceVersion(), asked: asked})
 	}
-	return list.Items, err
+	return err
 }
 
 // renew keeps the bookmark from running out while there is any budget. Versions are the whole cluster's, so an empty list will do.
@@ -74,8 +78,7 @@ func (l *lister) renew(ctx context.Context, _ bus.Key) (time.Duration, error) {
 	case l.younger(l.bookmark.Load(), interval/2):
 		return interval / 2, nil
 	}
-	_, err := l.consistently(ctx, &client.ListOptions{Namespace: metav1.NamespacePublic, Limit: 1})
-	return interval, err
+	return interval, l.consistently(ctx, &corev1.PodList{}, &client.ListOptions{Namespace: metav1.NamespacePublic, Limit: 1})
 }
 
 func (l *lister) younger(mark *bookmark, age time.Duration) bool {

@@ -40,16 +40,16 @@ func (s *Surveyor) Look(ctx context.Context, rules Rules, permits []ledger.Permi
 
 // LookAt does so for one of the budgets.
 func (s *Surveyor) LookAt(ctx context.Context, rules Rules, given *v1alpha1.AvailabilityBudget, permits []ledger.Permit) (budget.Budget, error) {
-	listed, err := s.list(ctx, rules, given, permits)
+	pods, err := s.list(ctx, rules, given, permits)
 	if err != nil {
 		return budget.Budget{}, err
 	}
-	d, pods := s.live(ctx, rules), kube.Pointers(listed)
+	d := s.live(ctx, rules)
 	d.owners = rules.ahead.ownersOf(given, pods, d.owners)
 	return d.fill(budget.Given(given), pods, given.Status.Owners, permits)
 }
 
-func (s *Surveyor) list(ctx context.Context, rules Rules, given *v1alpha1.AvailabilityBudget, permits []ledger.Permit) ([]corev1.Pod, error) {
+func (s *Surveyor) list(ctx context.Context, rules Rules, given *v1alpha1.AvailabilityBudget, permits []ledger.Permit) ([]*corev1.Pod, error) {
 	if pods, read := rules.ahead.pods(given); read {
 		return pods, nil
 	}
