@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
-	// pathLifetime is the age from which a path that was called is replaced, and so bounds the use of one that has leaked.
-	pathLifetime = 5 * time.Minute
+	// A path is replaced at the first of these ages if it was called, and otherwise at the second. They bound the worth of one that has leaked.
+	pathLifetime, idlePathLifetime = 5 * time.Minute, 24 * time.Hour
 	// pathOverlap is for every API server to learn of a new path.
 	pathOverlap = 30 * time.Second
 	readTimeout = 5 * time.Second
@@ -24,8 +25,8 @@ const (
 // door lets in only callers that know the webhook's path, which is random and kept in its configuration.
 // An API server does not prove who it is, and any pod that could call a webhook could ask for a shrink, or hoard permits.
 //
-// The path changes, because the API server quotes it to every writer whose call fails. That writer's next try
-// is a call, and so is any misuse. A path that nobody calls is left alone, so a settled cluster gets no writes.
+// The path changes, because the API server quotes it to every writer whose call fails. That writer's
+// next try is a call. A path that nobody calls is kept for longer, so that a settled cluster is left alone.
 type door[H Hook] struct {
 	kube          client.Reader
 	clock         clock.PassiveClock
@@ -33,8 +34,8 @@ type door[H Hook] struct {
 	name          string
 
 	known atomic.Pointer[sighting]
-	// called has the paths on which this replica has let someone in.
-	called  sync.Map
+	// called is the newest path on which this replica has let someone in.
+	called  atomic.Pointer[string]
 	reading sync.Mutex
 	// reads counts those that have begun.
 	reads atomic.Uint64
@@ -58,7 +59,9 @@ func (d *door[H]) before(next http.Handler) http.Handler {
 			http.NotFound(w, r)
 			return
 		}
-		d.called.Store(r.URL.Path, true)
+		if current := d.known.Load().current; r.URL.Path == current {
+			d.called.Store(&current)
+		}
 		next.ServeHTTP(w, r)
 	})
 }
@@ -77,14 +80,16 @@ func (d *door[H]) opens(path string) bool {
 // due returns the paths that the configuration should have now. Call it after a read.
 func (d *door[H]) due() paths {
 	known := d.known.Load()
-	_, called := d.called.Load(known.current)
-	d.called.Delete(known.previous)
+	lifetime := idlePathLifetime
+	if ptr.Deref(d.called.Load(), "") == known.current {
+		lifetime = pathLifetime
+	}
 	switch age := d.clock.Since(known.first); {
 	case known.current == "":
 		return paths{current: newPath(d.name)}
 	case known.previous != "" && age < pathOverlap:
 		return known.paths // A third path would shut out an API server that still calls the first.
-	case known.inherited || called && age >= pathLifetime:
+	case known.inherited || age >= lifetime:
 		return paths{current: newPath(d.name), previous: known.current}
 	}
 	return paths{current: known.current}

@@ -129,7 +129,7 @@ func TestReplicasRotateThePathWithNoGap(t *testing.T) {
 	require.Len(t, slices.Compact(history), 3)
 }
 
-func TestAPathIsLeftAloneUntilItIsCalled(t *testing.T) {
+func TestAPathThatNobodyCallsLastsADay(t *testing.T) {
 	in := install(t)
 	a, b := in.replica(), in.replica()
 	wait := func(length time.Duration) {
@@ -153,4 +153,8 @@ func TestAPathIsLeftAloneUntilItIsCalled(t *testing.T) {
 	fresh := in.path()
 	wait(4 * pathLifetime)
 	require.Equal(t, fresh, in.path())
+
+	in.clock.Step(idlePathLifetime)
+	in.pass(a)
+	require.NotEqual(t, fresh, in.path())
 }
