@@ -103,6 +103,12 @@ func FuzzProgressSurvivesTheWire(f *testing.F) {
 		require.LessOrEqual(t, p.Format, events.RecordFormat)
 		new(events.Operation).Apply(p)
 
+		// An unknown attribute sends it the long way, through the CloudEvents library.
+		extended := strings.Replace(body, "{", `{"extension":1,`, 1)
+		if slowly, err := events.ReadProgress(&nats.Msg{Subject: events.ProgressSubject("mine", "b-2"), Data: []byte(extended)}); err == nil {
+			require.Equal(t, slowly, p)
+		}
+
 		again, err := p.Encode()
 		require.NoError(t, err)
 		reread, err := events.ReadProgress(again)

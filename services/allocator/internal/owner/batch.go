@@ -73,6 +73,14 @@ func (b *batch) expectedNext(waiting int) int {
 	return (b.callers + waiting) * 4 / 5
 }
 
+// successorDue returns when the next batch begins if nobody comes, given when there is other work. A crowd's sidecars wait for it.
+func (b *batch) successorDue(work, now time.Time) time.Time {
+	if b.isCrowd() {
+		return now
+	}
+	return work
+}
+
 // outcome is the ledger's sequence after a write, or why that may have failed.
 type outcome struct {
 	sequence uint64

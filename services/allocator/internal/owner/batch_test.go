@@ -14,6 +14,7 @@ var caller = job{decide: func(*pool.Pool) {}, answers: true}
 
 func emptyBatch() *batch { return &batch{pool: &pool.Pool{}, clock: clock.RealClock{}} }
 
+// Agones' issue 2586: a caller who comes alone meets no timer.
 func TestABatchWaitsOnlyAfterACrowd(t *testing.T) {
 	t.Parallel()
 	require.Zero(t, (&batch{callers: queueBatch - 1}).expectedNext(100))
@@ -46,4 +47,12 @@ func TestABatchGivesUpOnCallersWhoDoNotCome(t *testing.T) {
 	limit <- time.Now()
 	b.fill(jobs, 100, limit)
 	require.Equal(t, 1, b.callers)
+}
+
+func TestACrowdIsFollowedAtOnce(t *testing.T) {
+	t.Parallel()
+	now, never := time.Now(), time.Time{}
+	require.Equal(t, now, (&batch{callers: queueBatch}).successorDue(never, now))
+	require.Equal(t, now, (&batch{callers: queueBatch}).successorDue(now.Add(time.Second), now))
+	require.Equal(t, never, (&batch{callers: 1}).successorDue(never, now))
 }

@@ -153,9 +153,8 @@ func (o *owner) serve(ctx context.Context, p *pool.Pool, writer *ledger.Writer, 
 		} else if next.IsZero() || next.Sub(now) > busy {
 			next = now.Add(busy)
 		}
-		if alarm.Stop(); b.isCrowd() {
-			alarm.Reset(0) // Its sidecars wait for the next batch, even if nobody comes.
-		} else if !next.IsZero() {
+		alarm.Stop()
+		if next = b.successorDue(next, now); !next.IsZero() {
 			alarm.Reset(next.Sub(o.env.Clock.Now()))
 		}
 	}
