@@ -87,6 +87,10 @@ func (p *planner) Assemble(env service.Env) (service.Parts, error) {
 				record.Trim(ctx, conn, env.Log)
 				return nil
 			},
+			func(ctx context.Context, conn *bus.Conn) error {
+				records.WatchRoom(ctx, conn, env.Log)
+				return nil
+			},
 		},
 	}, nil
 }

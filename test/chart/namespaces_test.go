@@ -3,6 +3,7 @@ package chart
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -186,4 +187,23 @@ func (u user) makeConsumer(t *testing.T, name string, config jetstream.ConsumerC
 	var answer struct{ Error *jetstream.APIError }
 	require.NoError(t, json.Unmarshal(reply.Data, &answer))
 	return answer.Error
+}
+
+func TestANamespacesUserCannotFillTheStreamOfRequests(t *testing.T) {
+	t.Parallel()
+	b := startBus(t, twoNamespaces)
+	requests, u := b.makeStream(t, events.RequestStream, "request"), b.as(t, "namespace-ours")
+	forNodes, want := []events.Verb{events.VerbConvert, events.VerbRevert, events.VerbRetire}, map[string]uint64{}
+	for _, verb := range append(forNodes, "made-up") {
+		require.NoError(t, u.Publish(events.RequestSubject("ours", verb), nil))
+	}
+	for _, verb := range events.Verbs() {
+		if subject := events.RequestSubject("ours", verb); !slices.Contains(forNodes, verb) {
+			_, err := u.js.Publish(bounded(t), subject, nil)
+			require.NoError(t, err, subject)
+			want[subject] = 1
+		}
+	}
+	require.Equal(t, want, stored(t, requests))
+	require.Len(t, want, 7, "the stream's size allows for no more: see docs/limits.md")
 }

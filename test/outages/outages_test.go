@@ -61,7 +61,7 @@ func TestTheBusHasAFullDisk(t *testing.T) {
 	s := newStage(t, sandbox.Options{})
 	disk := filepath.Join(s.Dir, "nats", "nats-1")
 	require.NoError(t, s.Kill(t.Context(), sandbox.NATS))
-	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=4g"); err != nil {
+	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=6g"); err != nil {
 		t.Skip("a small disk takes root: ", err)
 	}
 	t.Cleanup(func() { require.NoError(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
@@ -77,7 +77,7 @@ func TestTheBusHasAFullDisk(t *testing.T) {
 		used := (usage.Blocks - usage.Bfree) * uint64(usage.Bsize)
 		return func() error {
 			full := await(ctx, "the disk to be full", func() bool { return complaints() > before })
-			return errors.Join(full, syscall.Mount("", disk, "", syscall.MS_REMOUNT, "size=4g"), s.Restart(ctx, sandbox.NATS))
+			return errors.Join(full, syscall.Mount("", disk, "", syscall.MS_REMOUNT, "size=6g"), s.Restart(ctx, sandbox.NATS))
 		}, errors.Join(err, syscall.Mount("", disk, "", syscall.MS_REMOUNT, fmt.Sprint("size=", used)))
 	})
 }

@@ -44,7 +44,7 @@ func TestLagAndSizeAreMeasured(t *testing.T) {
 
 	require.NoError(t, conn.EnsureStreams(t.Context(), 0))
 	require.Positive(t, gauge("handover_stream_bytes", events.RequestStream))
-	require.EqualValues(t, 64<<20, gauge("handover_stream_limit_bytes", events.RequestStream))
+	require.EqualValues(t, 512<<20, gauge("handover_stream_limit_bytes", events.RequestStream))
 	require.Equal(t, absent, gauge("handover_stream_limit_bytes", events.DeadStream), "it is never full")
 
 	var mended atomic.Bool

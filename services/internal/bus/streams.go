@@ -27,7 +27,8 @@ const (
 // Retention is how long the record of an ended operation, and a dead letter, are kept.
 const Retention = 30 * 24 * time.Hour
 
-// MaxQueued is how many requests of one verb a namespace may have waiting to be accepted. Even at their largest they leave room for others'.
+// MaxQueued is how many requests of one verb a namespace may have waiting to be accepted. Even at their
+// largest, and under each of a namespace's seven verbs, they leave room for others'.
 const MaxQueued = 1000
 
 const (
@@ -47,12 +48,15 @@ var Streams = []jetstream.StreamConfig{
 	latestOnly(ResultStream, "handover.result.>", 64*mebibyte),
 	{Name: events.DeadStream, Subjects: []string{"handover.dead.>"}, MaxAge: Retention, MaxBytes: 64 * mebibyte},
 	{Name: events.AvailabilityStream, Subjects: []string{"handover.availability.>"}, MaxAge: 24 * time.Hour, MaxBytes: 128 * mebibyte},
-	{Name: events.ProgressStream, Subjects: []string{"handover.progress.>"}, Discard: jetstream.DiscardNew, MaxBytes: 1024 * mebibyte, AllowAtomicPublish: true},
+	{
+		Name: events.ProgressStream, Subjects: []string{"handover.progress.>"}, Discard: jetstream.DiscardNew, MaxBytes: 1024 * mebibyte,
+		AllowAtomicPublish: true, AllowMsgTTL: true,
+	},
 	{Name: events.LedgerStream, Subjects: []string{"handover.allocation.>"}, Discard: jetstream.DiscardNew, MaxBytes: 1024 * mebibyte},
 	// Last, so that a request is accepted only once all else is there.
 	{
 		Name: events.RequestStream, Subjects: []string{"handover.request.>"}, Retention: jetstream.WorkQueuePolicy,
-		Discard: jetstream.DiscardNew, MaxBytes: 64 * mebibyte, MaxMsgSize: 64 << 10, MaxMsgsPerSubject: MaxQueued, DiscardNewPerSubject: true,
+		Discard: jetstream.DiscardNew, MaxBytes: 512 * mebibyte, MaxMsgSize: 64 << 10, MaxMsgsPerSubject: MaxQueued, DiscardNewPerSubject: true,
 	},
 }
 
@@ -91,7 +95,7 @@ func (c *Conn) KeepStreams(ctx context.Context, replicas int) {
 }
 
 // EnsureStreams makes the streams that are missing, adds copies to those that have too few, gives the requests a limit for
-// each subject if they have none, and lets records be begun together. It changes nothing else, so an administrator may raise the limits.
+// each subject if they have none, and lets records be begun together and expire. It changes nothing else, so an administrator may raise the limits.
 func (c *Conn) EnsureStreams(ctx context.Context, replicas int) error {
 	if err := c.Connected(); err != nil {
 		return err
@@ -133,6 +137,8 @@ func (c *Conn) ensure(ctx context.Context, want jetstream.StreamConfig) (jetstre
 	// NATS drops what is over a new limit, so the stream must be empty.
 	case want.DiscardNewPerSubject && config.MaxMsgsPerSubject <= 0 && stream.CachedInfo().State.Msgs == 0:
 		config.MaxMsgsPerSubject, config.DiscardNewPerSubject = want.MaxMsgsPerSubject, true
+	case want.AllowMsgTTL && !config.AllowMsgTTL:
+		config.AllowMsgTTL = true
 	case want.AllowAtomicPublish && !config.AllowAtomicPublish && hasAtomicWrites(config) && c.askedForAtomicWrites.CompareAndSwap(false, true):
 		// All works without them, so a refusal is not tried again, and keeps no other stream from being made.
 		config.AllowAtomicPublish = true

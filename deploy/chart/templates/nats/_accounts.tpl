@@ -113,7 +113,6 @@ subject: in Handover's account it could have the server write to any stream.
 */}}
 {{- define "handover.nats.namespace" -}}
 {{- $calls := list
-  (printf "handover.request.%s.*" .)
   (printf "handover.allocate.%s" .)
   (printf "handover.partitions.%s.*.report" .)
   (printf "handover.partitions.%s.*.lookup" .)
@@ -123,6 +122,10 @@ subject: in Handover's account it could have the server write to any stream.
   "$JS.API.CONSUMER.MSG.NEXT.HANDOVER_PROGRESS.*"
   (printf "$JS.API.CONSUMER.CREATE.HANDOVER_AVAILABILITY.*.handover.availability.%s" .)
   "$JS.API.CONSUMER.MSG.NEXT.HANDOVER_AVAILABILITY.*" -}}
+{{- /* Each verb has a queue of its own, so with made-up ones a namespace could fill the stream. */ -}}
+{{- range $verb := list "cancel" "complete" "evacuate" "replace" "restore" "scale" "swap" -}}
+{{- $calls = append $calls (printf "handover.request.%s.%s" $ $verb) -}}
+{{- end -}}
 {{- $news := list
   (printf "handover.progress.%s.>" .)
   (printf "handover.availability.%s" .)

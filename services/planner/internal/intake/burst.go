@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -22,7 +23,7 @@ func admitTogether(ctx context.Context, records *record.Store, msgs []*nats.Msg)
 		if targets[namespace] == nil {
 			targets[namespace] = records.Targets(namespace)
 		}
-		if refusal := overLimit(request, targets[namespace]); refusal != nil {
+		if refusal := cmp.Or(noRoom(request, records), overLimit(request, targets[namespace])); refusal != nil {
 			return errors.New(refusal.Message)
 		}
 		targets[namespace] = append(targets[namespace], request.Target)

@@ -3,6 +3,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,7 +84,7 @@ func admit(ctx context.Context, records *record.Store, msg *nats.Msg) error {
 
 // accept begins the record of a sound request, which is also its end if there is no room for another operation.
 func accept(ctx context.Context, records *record.Store, request events.Request) error {
-	refusal := overLimit(request, records.Targets(request.Namespace))
+	refusal := cmp.Or(noRoom(request, records), overLimit(request, records.Targets(request.Namespace)))
 	if refusal == nil {
 		return records.Accept(ctx, request, "", "")
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/bus"
+	"github.com/handover-dev/handover/services/planner/internal/record"
 )
 
 // These are in docs/limits.md.
@@ -44,4 +45,16 @@ func overLimit(request events.Request, unfinished []string) *events.Blocker {
 		return full("namespace "+request.Namespace, maxInNamespace)
 	}
 	return nil
+}
+
+// noRoom keeps the last of the stream of records for other namespaces, and for the operations that are under way.
+func noRoom(request events.Request, records *record.Store) *events.Blocker {
+	ends := request.Verb == events.VerbCancel || request.Verb == events.VerbComplete
+	if !records.IsCrowding(request.Namespace) || ends && records.Unfinished.Has(bus.Key{Namespace: request.Namespace, Name: request.Target}) {
+		return nil
+	}
+	return &events.Blocker{
+		Reason: "TooManyRecords", Message: fmt.Sprintf("stream %s is nearly full, and over a quarter of it is from namespace %s", events.ProgressStream, request.Namespace),
+		Remedy: "stop whatever sends so many requests; make room with: nats stream edit " + events.ProgressStream + " --max-bytes SIZE; a minute later, send this under a new id",
+	}
 }

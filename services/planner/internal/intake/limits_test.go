@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
 
 	"github.com/handover-dev/handover/events"
@@ -64,4 +66,63 @@ func TestPastItsLimitsANamespaceIsRefusedButCanStillCancel(t *testing.T) {
 	refused(events.Scale("demo", "other", 3), "namespace demo has reached its limit of 1000 unfinished operations")
 	accepted(events.Cancel("demo", "op-1"))
 	accepted(events.Scale("neighbour", "store", 3))
+}
+
+func TestANamespaceThatHasNearlyFilledTheRecordsLeavesTheRestToOthers(t *testing.T) {
+	t.Parallel()
+	b, ctx := bustest.Start(t, 1), t.Context()
+	records, conn := newRecords(b), b.Service("planner")
+	client, err := events.NewClient(b.User())
+	require.NoError(t, err)
+	js, err := jetstream.New(b.User())
+	require.NoError(t, err)
+	send := func(request events.Request) (op *events.Operation, lifetime string) {
+		request.ID, request.Source = events.NewID(request.Verb), "test"
+		msg, err := request.Message(ctx)
+		require.NoError(t, err)
+		if inbox := intake.Inbox(records); inbox.Together(ctx, []*nats.Msg{msg}) != nil {
+			require.NoError(t, inbox.Handle(ctx, msg))
+		}
+		op, err = client.Get(ctx, request.Namespace, request.ID)
+		require.NoError(t, err)
+		stored, err := conn.Last(ctx, events.ProgressSubject(request.Namespace, request.ID))
+		require.NoError(t, err)
+		require.NoError(t, records.Apply(stored))
+		return op, stored.Msg.Header.Get("Nats-TTL")
+	}
+	fillTo := func(percent uint64) {
+		stream, err := js.Stream(ctx, events.ProgressStream)
+		require.NoError(t, err)
+		config := stream.CachedInfo().Config
+		config.MaxBytes = int64(stream.CachedInfo().State.Bytes * 100 / percent)
+		_, err = js.UpdateStream(ctx, config)
+		require.NoError(t, err)
+		require.NoError(t, records.MeasureRoom(ctx, conn))
+	}
+	accepted := func(request events.Request) string {
+		op, lifetime := send(request)
+		require.Equal(t, events.Accepted, op.State, op.Message)
+		require.Empty(t, lifetime)
+		return op.ID
+	}
+
+	accepted(events.Scale("quiet", "store", 3))
+	for i := range 100 {
+		accepted(events.Scale("flood", fmt.Sprint("store-", i), 3))
+	}
+	fillTo(75)
+	running := accepted(events.Scale("flood", "store", 3))
+
+	fillTo(85)
+	for _, request := range []events.Request{events.Scale("flood", "store", 3), events.Cancel("flood", "none")} {
+		op, lifetime := send(request)
+		require.Equal(t, events.Rejected, op.State)
+		require.Equal(t, "TooManyRecords", op.Blocker.Reason)
+		require.NotEmpty(t, lifetime, "a refusal takes room only for a while")
+	}
+	accepted(events.Cancel("flood", running))
+	accepted(events.Scale("quiet", "store", 3))
+
+	fillTo(50)
+	accepted(events.Scale("flood", "store", 3))
 }

@@ -89,6 +89,9 @@ func (s *Store) Append(ctx context.Context, r *Record, p events.Progress) error 
 	if err != nil {
 		return err
 	}
+	if !r.Exists() && p.Kind == events.Rejected && s.IsCrowding(r.Namespace) {
+		bus.Expiring(msg) // Or the refusals would fill the stream in their turn.
+	}
 	sequence, err := s.bus.Append(ctx, msg, r.last)
 	if err != nil {
 		return err

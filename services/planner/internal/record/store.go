@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -33,6 +34,8 @@ type Store struct {
 	// read holds the unfinished records that were read, so that only new events are fetched.
 	read   sync.Map // of bus.Key to *Record
 	unseen unseen
+	// crowding is nil until it has been measured.
+	crowding atomic.Pointer[map[string]bool]
 }
 
 // NewStore returns a store. It is a [bus.Feed], and must be fed.
