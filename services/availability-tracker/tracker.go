@@ -45,7 +45,7 @@ func (t *tracker) AddFlags(flags *pflag.FlagSet) {
 
 func (t *tracker) Assemble(env service.Env) (service.Parts, error) {
 	if t.permitLifetime < time.Second {
-		return service.Parts{}, fmt.Errorf("--eviction-permit-lifetime is %s: give at least 1s, and more than the API server may take to delete an evicted pod", t.permitLifetime)
+		return service.Parts{}, fmt.Errorf("--eviction-permit-lifetime is %s: give at least 1s, and 2s more than the API server may take to delete an evicted pod", t.permitLifetime)
 	}
 	known, heartbeat := facts.NewWorkloads(), facts.Freshness(env.Clock, env.Metrics)
 	stopwatches := window.NewStopwatches(known, env.Clock)

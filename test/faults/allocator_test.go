@@ -27,7 +27,8 @@ const (
 	// A server takes this many players, so that the load keeps opening new ones.
 	seats   = 150
 	servers = 24
-	players = 8
+	// These are enough to be served as a crowd.
+	players = 24
 
 	seatedFleet = `
 apiVersion: handover.dev/v1alpha1

@@ -46,6 +46,29 @@ func TestAFactCountsOnlyIfItIsTheVersionThatIsListed(t *testing.T) {
 	}
 }
 
+func TestManyPodsThatTheFactsLackAreListedWhole(t *testing.T) {
+	w := foreseen(t)
+	w.resize("db", 9)
+	for ordinal := int32(3); ordinal < 9; ordinal++ {
+		w.replace(kube.PodName("db", ordinal), budget.Available)
+	}
+	w.reads = nil
+	require.Equal(t, granted, w.evict("db-0"))
+	require.Contains(t, w.reads, "*v1.PodList")
+	require.Equal(t, budget.ReasonExhausted, w.evict("db-8"))
+}
+
+func TestAnEvictionBetweenTheListAndTheLedgersReadIsNotMissed(t *testing.T) {
+	w := foreseen(t)
+	w.order = forwards
+	w.afterList = func() {
+		require.Equal(t, granted, w.evict("db-1"))
+		w.remove("db-1")
+		w.sweep() // The facts still have it as it was listed.
+	}
+	require.Equal(t, budget.ReasonExhausted, w.evict("db-0"))
+}
+
 func TestPodsAreJudgedAsTheyWereAtOneMoment(t *testing.T) {
 	w := foreseen(t)
 	w.become("db-1", budget.Down)

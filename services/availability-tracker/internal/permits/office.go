@@ -1,6 +1,6 @@
 // Package permits grants operations and evictions leave to disrupt a pod, and takes it back when it has served (rule OneBudget).
 //
-// Every grant reads the ledger, then Kubernetes, and is written by compare-and-set. So any
+// Every grant reads the ledger and Kubernetes, and is written by compare-and-set. So any
 // replica can answer any question, and none waits for a mirror or for the sweeper to catch up.
 package permits
 
@@ -72,7 +72,7 @@ func (o *Office) take(ctx context.Context, a application) (*events.Blocker, erro
 	return o.takeUnder(ctx, a, book, nil)
 }
 
-// takeUnder is take from a version of the ledger, and what was seen after it, if anything was.
+// takeUnder is take from a version of the ledger, and what was seen under it, if anything was.
 func (o *Office) takeUnder(ctx context.Context, a application, book ledger.Ledger, seen *sight) (_ *events.Blocker, err error) {
 	for {
 		if seen == nil || seen.swept != book.Swept {
@@ -107,7 +107,7 @@ func (o *Office) takeUnder(ctx context.Context, a application, book ledger.Ledge
 	}
 }
 
-// sight is what was read after a version of the ledger. It serves until that is swept, so losing a race costs Kubernetes nothing.
+// sight is what was read after a version of the ledger, or at most [survey.MaxAge] before. It serves until that is swept, so losing a race costs Kubernetes nothing.
 type sight struct {
 	swept   uint64
 	budgets []budget.Budget

@@ -108,7 +108,7 @@ func TestAnEvictionThatCameAndWentMeanwhileIsNotMissed(t *testing.T) {
 		require.Equal(t, granted, w.evict("db-1"))
 		w.remove("db-1")
 		w.sweep("db-1")
-		w.pass(survey.MaxLag)
+		w.pass(survey.MaxAge)
 		w.sweep()
 		require.Equal(t, []string{"db-1"}, w.held(), "a list could still show the pod")
 		w.pass(linger)

@@ -22,8 +22,8 @@ import (
 const (
 	// sweepInterval need not be short: of all that a sweep removes, only an expired permit was in anyone's way.
 	sweepInterval = time.Second
-	// linger keeps a permit that has ended until no list can still show its pod as it was.
-	linger = 2 * survey.MaxLag
+	// linger keeps a permit that has ended until no list can still show its pod as it was: see [survey.MaxAge].
+	linger = 2 * time.Second
 )
 
 // sweeper removes the permits that have ended. Every replica runs one, and times

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -50,6 +51,8 @@ type world struct {
 	known     *facts.Workloads
 	office    *Office
 	sweeping  *service.Loop
+	// order is that of the reads which are made together.
+	order func(calls int) []int
 	// reads are the types that the office has read. The taps get in before and after its next list of pods.
 	reads                 []string
 	beforeList, afterList func()
@@ -92,9 +95,9 @@ func newWorld(ctx context.Context, t require.TestingT, store bus.Store) *world {
 	w := &world{
 		t: t, ctx: ctx, namespace: strings.ToLower(rand.Text()), bus: &tappedBus{Store: store},
 		kube:  fake.NewClientBuilder().WithScheme(kube.Scheme).WithObjectTracker(objects).Build(),
-		clock: clocktesting.NewFakePassiveClock(time.Now()), known: facts.NewWorkloads(),
+		clock: clocktesting.NewFakePassiveClock(time.Now()), known: facts.NewWorkloads(), order: backwards,
 	}
-	env := service.Env{Bus: w.bus, Kube: w.tappedKube(), Clock: w.clock, Metrics: prometheus.NewRegistry(), Order: backwards}
+	env := service.Env{Bus: w.bus, Kube: w.tappedKube(), Clock: w.clock, Metrics: prometheus.NewRegistry(), Order: func(calls int) []int { return w.order(calls) }}
 	var parts service.Parts
 	surveyor := survey.AddTo(&parts, env, w.known, window.NewStopwatches(w.known, w.clock))
 	w.office = AddTo(&parts, env, w.known, facts.Freshness(w.clock, env.Metrics), surveyor, lifetime)
@@ -109,6 +112,12 @@ func backwards(calls int) (order []int) {
 	for i := range calls {
 		order = append(order, calls-1-i)
 	}
+	return order
+}
+
+func forwards(calls int) []int {
+	order := backwards(calls)
+	slices.Reverse(order)
 	return order
 }
 

@@ -18,11 +18,15 @@ import (
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
-// aheadLife is how long what was read ahead may wait for the other reads.
-const aheadLife = 100 * time.Millisecond
+const (
+	// aheadLife is how long what was read ahead may wait for the other reads.
+	aheadLife = 100 * time.Millisecond
+	// MaxAge is how much older than the ledger the pods can be that are judged under it. A permit must outlast its pod by more.
+	MaxAge = MaxLag + aheadLife
+)
 
 // Ahead holds the live reads for an eviction, all made at once where each would have waited for the one before.
-// The facts only guess what will be needed: what they did not foresee, or what failed, is read in its turn.
+// The facts guess what will be needed: what they did not foresee, or what failed, is read in its turn.
 type Ahead struct {
 	began   time.Time
 	ledger  result[ledger.Ledger]
@@ -97,7 +101,6 @@ func (s *Surveyor) expect(key bus.Key) Ahead {
 }
 
 // Ledger returns a version of the ledger under which the listed pods can be judged, or nil if there is none.
-// They may be older than it, by [MaxLag] and aheadLife at most. A permit that has served stays for longer than that.
 func (a Ahead) Ledger(now time.Time) *ledger.Ledger {
 	if !a.ledger.read || !onlyEvictions(a.ledger.value.Permits) || now.Sub(a.began) > aheadLife {
 		return nil

@@ -17,8 +17,8 @@ import (
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
 
-// Look reads the budgets' pods and scales live (rule LookBeforeDestroying). Call it after reading
-// the permits: a pod that has gone under one is then either still listed there, or seen going here.
+// Look reads the budgets' pods and scales live (rule LookBeforeDestroying). Call it after reading the permits. They
+// outlast their pods by more than [MaxAge], so a pod that has gone under one is either still listed there, or seen going here.
 func (s *Surveyor) Look(ctx context.Context, rules Rules, permits []ledger.Permit) ([]budget.Budget, error) {
 	var budgets []budget.Budget
 	for _, given := range rules.Budgets {
