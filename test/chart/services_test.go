@@ -113,3 +113,10 @@ func TestAUsersCertificateCannotJoinAsAServer(t *testing.T) {
 	require.Equal(t, "PONG", join(pki.Identity{User: "server", Hosts: []string{"localhost"}}))
 	require.Equal(t, "-ERR 'Authorization Violation'", join(pki.Identity{User: "admin"}))
 }
+
+func TestAReplicaThatHangsIsSoonDealtNoMoreQuestions(t *testing.T) {
+	t.Parallel()
+	settings, err := startBus(t, twoNamespaces).Varz(nil)
+	require.NoError(t, err)
+	require.LessOrEqual(t, settings.PingInterval.Seconds()*float64(settings.MaxPingsOut+1), 30.0)
+}

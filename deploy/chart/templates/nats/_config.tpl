@@ -18,6 +18,8 @@ handover-nats-servers.{{ .Release.Namespace }}.svc.{{ .Values.clusterDomain }}
 server_name: $POD_NAME
 listen: "0.0.0.0:4222"
 http: "{{ if include "handover.nats.monitorFrom" . }}0.0.0.0{{ else }}127.0.0.1{{ end }}:8222"
+# A replica that hangs is dealt its share of the questions until it has missed two of these.
+ping_interval: 10s
 
 tls {
   ca_file: "/etc/nats/tls/ca.crt"
