@@ -58,13 +58,13 @@ func TestACrashWhileABurstIsAccepted(t *testing.T) {
 							return fmt.Errorf("%s has not ended (%w)", request.ID, err)
 						}
 					}
-					return isEmpty(ctx, js, "HANDOVER_REQUESTS")
+					return isEmpty(ctx, js, events.RequestStream)
 				})
 				require.NotNil(t, crashed.Load(), "there was no such write")
 				for _, request := range requests {
 					s.RequireEndedOnce(t, u.namespace, request.ID)
 				}
-				require.NoError(t, isEmpty(t.Context(), js, "HANDOVER_DEAD"))
+				require.NoError(t, isEmpty(t.Context(), js, events.DeadStream))
 			})
 		}
 	}

@@ -3,7 +3,6 @@ package bus
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -26,7 +25,7 @@ func (c *Conn) Crowding(ctx context.Context, filter string) (map[string]bool, er
 	}
 	messages, crowding := map[string]uint64{}, map[string]bool{}
 	for subject, count := range info.State.Subjects {
-		namespace, _, _ := strings.Cut(strings.TrimPrefix(subject, strings.TrimSuffix(filter, ">")), ".")
+		namespace := namespaceIn(filter, subject)
 		if messages[namespace] += count; messages[namespace] > info.State.Msgs/4 {
 			crowding[namespace] = true
 		}

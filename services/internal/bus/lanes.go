@@ -160,7 +160,10 @@ func (l *lanes) allow(namespace string) bool {
 	return l.allowances[namespace].Allow()
 }
 
-func (l *lanes) namespaceOf(subject string) string {
-	namespace, _, _ := strings.Cut(strings.TrimPrefix(subject, l.prefix), ".")
+func (l *lanes) namespaceOf(subject string) string { return namespaceIn(l.Filter, subject) }
+
+// namespaceIn returns the first of the subject's tokens that the filter's ">" stands for.
+func namespaceIn(filter, subject string) string {
+	namespace, _, _ := strings.Cut(strings.TrimPrefix(subject, strings.TrimSuffix(filter, ">")), ".")
 	return namespace
 }

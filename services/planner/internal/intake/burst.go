@@ -1,7 +1,6 @@
 package intake
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -23,7 +22,7 @@ func admitTogether(ctx context.Context, records *record.Store, msgs []*nats.Msg)
 		if targets[namespace] == nil {
 			targets[namespace] = records.Targets(namespace)
 		}
-		if refusal := cmp.Or(noRoom(request, records), overLimit(request, targets[namespace])); refusal != nil {
+		if refusal := refusalOf(request, records, targets[namespace]); refusal != nil {
 			return errors.New(refusal.Message)
 		}
 		targets[namespace] = append(targets[namespace], request.Target)

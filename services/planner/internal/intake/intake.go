@@ -3,7 +3,6 @@
 package intake
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,7 +83,7 @@ func admit(ctx context.Context, records *record.Store, msg *nats.Msg) error {
 
 // accept begins the record of a sound request, which is also its end if there is no room for another operation.
 func accept(ctx context.Context, records *record.Store, request events.Request) error {
-	refusal := cmp.Or(noRoom(request, records), overLimit(request, records.Targets(request.Namespace)))
+	refusal := refusalOf(request, records, records.Targets(request.Namespace))
 	if refusal == nil {
 		return records.Accept(ctx, request, "", "")
 	}

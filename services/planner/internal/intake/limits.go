@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/handover-dev/handover/events"
@@ -18,6 +19,16 @@ const (
 
 // pace lets a script ask for something on every node at once, and slows one that has run away.
 var pace = bus.Pace{Burst: 5000, PerSecond: 5}
+
+// refusalOf returns the first limit that stands in a request's way, alone or in a burst.
+func refusalOf(request events.Request, records *record.Store, unfinished []string) *events.Blocker {
+	return cmp.Or(noRoom(request, records), overLimit(request, unfinished))
+}
+
+// makesRoom reports whether a request brings another operation to its end.
+func makesRoom(request events.Request) bool {
+	return request.Verb == events.VerbCancel || request.Verb == events.VerbComplete
+}
 
 // overLimit refuses a request for which the unfinished operations of its namespace leave no room.
 // It is given their targets. Those come from a mirror, so a limit can be passed by a few.
@@ -37,8 +48,8 @@ func overLimit(request events.Request, unfinished []string) *events.Blocker {
 	switch {
 	case onTarget >= maxOnTarget:
 		return full(request.Target, maxOnTarget)
-	case request.Verb == events.VerbCancel || request.Verb == events.VerbComplete:
-		return nil // These make room.
+	case makesRoom(request):
+		return nil
 	case request.Namespace == events.ClusterScope && len(unfinished) >= maxOnNodes:
 		return full("the cluster", maxOnNodes)
 	case request.Namespace != events.ClusterScope && len(unfinished) >= maxInNamespace:
@@ -49,8 +60,7 @@ func overLimit(request events.Request, unfinished []string) *events.Blocker {
 
 // noRoom keeps the last of the stream of records for other namespaces, and for the operations that are under way.
 func noRoom(request events.Request, records *record.Store) *events.Blocker {
-	ends := request.Verb == events.VerbCancel || request.Verb == events.VerbComplete
-	if !records.IsCrowding(request.Namespace) || ends && records.Unfinished.Has(bus.Key{Namespace: request.Namespace, Name: request.Target}) {
+	if !records.IsCrowding(request.Namespace) || makesRoom(request) && records.Unfinished.Has(bus.Key{Namespace: request.Namespace, Name: request.Target}) {
 		return nil
 	}
 	return &events.Blocker{
