@@ -46,18 +46,18 @@ func (c *Claims) Responder() Responder {
 
 // Hold reports whether this replica holds the claim, and takes it if no living replica does.
 func (c *Claims) Hold(ctx context.Context, name string) (bool, error) {
-	mine, _, err := c.contest(ctx, name)
+	mine, _, err := c.contest(ctx, name, c.alive)
 	return mine, err
 }
 
 // contest is Hold, and also names the living replica that it found to hold the claim.
-func (c *Claims) contest(ctx context.Context, name string) (mine bool, rival string, _ error) {
+func (c *Claims) contest(ctx context.Context, name string, lives func(context.Context, string) (bool, error)) (mine bool, rival string, _ error) {
 	current, sequence, err := c.event.Last(ctx, c.store, c.subject(name))
 	if err != nil || current.Holder == c.replica {
 		return err == nil, "", err
 	}
 	if current.Holder != "" {
-		if alive, err := c.alive(ctx, current.Holder); err != nil {
+		if alive, err := lives(ctx, current.Holder); err != nil {
 			return false, "", err
 		} else if alive {
 			return false, current.Holder, nil

@@ -58,7 +58,8 @@ func TestAStandbyWatchesTheHolderAndNotEachClaim(t *testing.T) {
 	calls.reads, calls.questions = 0, 0
 	clock.Step(time.Second)
 	require.Zero(t, held(standby.Hold))
-	require.Equal(t, [2]int{1, 1}, [2]int{calls.reads, calls.questions})
+	require.False(t, standby.RollCall(t.Context()))
+	require.Equal(t, [2]int{0, 1}, [2]int{calls.reads, calls.questions})
 
 	require.NoError(t, holder.Release(t.Context(), "work-7"))
 	require.Zero(t, held(standby.Hold))
@@ -66,6 +67,37 @@ func TestAStandbyWatchesTheHolderAndNotEachClaim(t *testing.T) {
 	require.Equal(t, 1, held(standby.Hold), "a claim that was released is found in the end")
 
 	conn.Close()
-	clock.Step(time.Second)
-	eventually(t, func() bool { return held(standby.Hold) == keys }, "it takes over, long before it would read the claims again")
+	eventually(t, func() bool {
+		clock.Step(250 * time.Millisecond)
+		return standby.RollCall(t.Context())
+	}, "the holder is missed")
+	calls.questions = 0
+	require.Equal(t, keys, held(standby.Hold))
+	require.False(t, standby.RollCall(t.Context()), "it is missed once")
+	require.Zero(t, calls.questions, "a holder that hangs would take seconds over each")
+}
+
+// overtaken has a rival take each claim just after it is read.
+type overtaken struct {
+	bus.Store
+	meanwhile func()
+}
+
+func (o overtaken) Last(ctx context.Context, subject string) (bus.Stored, error) {
+	defer o.meanwhile()
+	return o.Store.Last(ctx, subject)
+}
+
+func TestAStandbyThatLosesARaceMustLookAgain(t *testing.T) {
+	t.Parallel()
+	conn := bustest.Start(t, 1).Service("planner")
+	quicker := bus.NewClaims(conn, "planner")
+	slower := bus.NewClaims(overtaken{conn, func() {
+		mine, err := quicker.Hold(t.Context(), "work")
+		require.NoError(t, err)
+		require.True(t, mine)
+	}}, "planner")
+
+	_, err := bus.NewStandby(slower, clocktesting.NewFakeClock(time.Now())).Hold(t.Context(), "work")
+	require.ErrorIs(t, err, bus.ErrConflict, "or it would wait on a holder whom it does not watch")
 }

@@ -13,8 +13,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/clock"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/internal/envelope"
@@ -26,8 +26,6 @@ const (
 	workers = 32
 	// passTimeout also bounds what a process that was paused can still do when it wakes.
 	passTimeout = 45 * time.Second
-	// claimInterval is how often a replica looks whether the holder of a key has died.
-	claimInterval = time.Second
 
 	firstRetry = 5 * time.Millisecond
 	lastRetry  = 2 * time.Second
@@ -56,6 +54,13 @@ type Loop struct {
 // Wake asks for a key to be reconciled soon.
 func (l *Loop) Wake(key bus.Key) { l.Queue.Add(key) }
 
+// WakeAll is Wake for several.
+func (l *Loop) WakeAll(keys []bus.Key) {
+	for _, key := range keys {
+		l.Wake(key)
+	}
+}
+
 type loopMetrics struct {
 	passes  *prometheus.CounterVec
 	seconds *prometheus.HistogramVec
@@ -79,14 +84,15 @@ type loopRunner struct {
 	queue   workqueue.TypedRateLimitingInterface[bus.Key]
 	claims  *bus.Standby
 	held    sync.Map // the keys that this replica has claimed
+	others  sync.Map // those that it wants, and has not
 	log     zerolog.Logger
 	metrics loopMetrics
 }
 
-func newLoopRunner(loop *Loop, claims *bus.Claims, log zerolog.Logger, metrics loopMetrics) *loopRunner {
+func newLoopRunner(loop *Loop, claims *bus.Standby, log zerolog.Logger, metrics loopMetrics) *loopRunner {
 	queue := newFairQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[bus.Key](firstRetry, lastRetry))
 	loop.Queue = queue
-	return &loopRunner{Loop: loop, queue: queue, claims: bus.NewStandby(claims, clock.RealClock{}), log: log.With().Str("loop", loop.Name).Logger(), metrics: metrics}
+	return &loopRunner{Loop: loop, queue: queue, claims: claims, log: log.With().Str("loop", loop.Name).Logger(), metrics: metrics}
 }
 
 func (r *loopRunner) run(ctx context.Context, lull *Lull) {
@@ -142,9 +148,11 @@ func (r *loopRunner) pass(ctx context.Context, key bus.Key) (time.Duration, erro
 				return 0, err
 			}
 		}
+		r.others.Delete(key)
 		r.drop(key)
 		return 0, nil
 	}
+	r.others.Store(key, true) // First, or its holder could be missed between the answer and this.
 	mine, err := r.claims.Hold(ctx, claim)
 	if err != nil {
 		return 0, err
@@ -153,8 +161,9 @@ func (r *loopRunner) pass(ctx context.Context, key bus.Key) (time.Duration, erro
 		if _, held := r.held.Load(key); held {
 			r.drop(key)
 		}
-		return claimInterval, nil
+		return wait.Jitter(bus.KnownFor, 0.5), nil
 	}
+	r.others.Delete(key)
 	r.held.Store(key, true)
 	return r.reconcile(ctx, key)
 }
@@ -175,6 +184,12 @@ func (r *loopRunner) reconcile(ctx context.Context, key bus.Key) (time.Duration,
 
 // isConflict recognises a lost race, which is normal.
 func isConflict(err error) bool { return errors.Is(err, bus.ErrConflict) || apierrors.IsConflict(err) }
+
+func (r *loopRunner) wakeOthersKeys() {
+	for key := range r.others.Range {
+		r.Wake(key.(bus.Key))
+	}
+}
 
 func (r *loopRunner) drop(key bus.Key) {
 	r.held.Delete(key)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/http/httptest"
+	"sync"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -20,29 +21,37 @@ import (
 	"github.com/handover-dev/handover/services/internal/wire"
 )
 
-// receiver has an inbox, and no mirror to hold it back.
-type receiver struct{}
+// receiver is a service made of the given parts.
+type receiver struct{ parts service.Parts }
 
 func (receiver) Name() string            { return "receiver" }
 func (receiver) Summary() string         { return "" }
 func (receiver) AddFlags(*pflag.FlagSet) {}
 
-func (receiver) Assemble(service.Env) (service.Parts, error) {
-	inbox := bus.Inbox{Filter: "handover.request.>", Handle: func(context.Context, *nats.Msg) error { return nil }}
-	return service.Parts{Inboxes: []bus.Inbox{inbox}}, nil
+func (r receiver) Assemble(service.Env) (service.Parts, error) { return r.parts, nil }
+
+// run runs a replica of the receiver until it is stopped, or the test ends.
+func run(t *testing.T, servers *bustest.Bus, parts service.Parts) (stop func()) {
+	api := httptest.NewServer(http.NotFoundHandler())
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() {
+		ended <- service.Run(ctx, service.Options{Listen: "127.0.0.1:0", LogLevel: "error"}, bus.Options{URL: servers.URL()}, &rest.Config{Host: api.URL}, receiver{parts})
+	}()
+	stop = sync.OnceFunc(func() {
+		defer api.Close()
+		cancel()
+		require.NoError(t, <-ended)
+	})
+	t.Cleanup(stop)
+	return stop
 }
 
 func TestAServiceIsReadyOnlyWhileItsInboxHasAStream(t *testing.T) {
-	api := httptest.NewServer(http.NotFoundHandler())
-	defer api.Close()
 	servers := bustest.Start(t, 1)
 	address := bus.Options{URL: servers.URL()}
-
-	ended := make(chan error)
-	go func() {
-		ended <- service.Run(t.Context(), service.Options{Listen: "127.0.0.1:0", LogLevel: "error"}, address, &rest.Config{Host: api.URL}, receiver{})
-	}()
-	t.Cleanup(func() { require.NoError(t, <-ended) })
+	// It has no mirror to hold it back.
+	run(t, servers, service.Parts{Inboxes: []bus.Inbox{{Filter: "handover.request.>", Handle: func(context.Context, *nats.Msg) error { return nil }}}})
 
 	asker, err := bus.Connect(address, "asker", zerolog.Nop(), prometheus.NewRegistry())
 	require.NoError(t, err)

@@ -101,6 +101,7 @@ type instance struct {
 	parts   Parts
 	conn    *bus.Conn
 	claims  *bus.Claims
+	standby *bus.Standby
 	loops   []*loopRunner
 	mirrors *mirrorStates
 }
@@ -125,9 +126,10 @@ func assemble(s Service, options Options, nats bus.Options, cluster *rest.Config
 		return nil, err
 	}
 	i := &instance{name: s.Name(), log: log, parts: parts, conn: conn, claims: bus.NewClaims(conn, s.Name()), mirrors: newMirrorStates(parts.Feeds, log)}
+	i.standby = bus.NewStandby(i.claims, clock.RealClock{})
 	loopMetrics := newLoopMetrics(metrics)
 	for _, loop := range parts.Loops {
-		i.loops = append(i.loops, newLoopRunner(loop, i.claims, log, loopMetrics))
+		i.loops = append(i.loops, newLoopRunner(loop, i.standby, log, loopMetrics))
 	}
 	return i, nil
 }
@@ -161,6 +163,7 @@ func (i *instance) run(ctx context.Context) error {
 	for _, loop := range i.loops {
 		background.Go(func() { loop.run(ctx, cmp.Or(i.parts.Lull, &Lull{})) })
 	}
+	background.Go(func() { i.standBy(ctx) })
 	return group.Wait()
 }
 
