@@ -53,7 +53,7 @@ func Seal[T any](natsSubject string, e Envelope, data T) (*nats.Msg, error) {
 	if err := errors.Join(ce.SetData(event.ApplicationJSON, data), ce.Validate()); err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", e.Type, err)
 	}
-	body, err := json.Marshal(ce)
+	body, err := ce.MarshalJSON()
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", e.Type, err)
 	}

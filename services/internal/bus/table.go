@@ -75,6 +75,19 @@ func (t *Table[T]) In(namespace string) []Row[T] {
 	return slices.SortedFunc(maps.Values(t.rows[namespace]), func(a, b Row[T]) int { return cmp.Compare(a.Key.Name, b.Key.Name) })
 }
 
+// Where returns the keys of a namespace whose values match, by name. The table is locked while it asks.
+func (t *Table[T]) Where(namespace string, matches func(T) bool) (keys []Key) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, row := range t.rows[namespace] {
+		if matches(row.Value) {
+			keys = append(keys, row.Key)
+		}
+	}
+	slices.SortFunc(keys, func(a, b Key) int { return cmp.Compare(a.Name, b.Name) })
+	return keys
+}
+
 // All returns every row, by namespace and name.
 func (t *Table[T]) All() []Row[T] {
 	t.mu.RLock()

@@ -35,7 +35,11 @@ func PodName(set string, ordinal int32) string { return fmt.Sprintf("%s-%d", set
 
 // Ordinal returns the ordinal in a pod's name, if that is the name of one of the set's pods.
 func Ordinal(set, pod string) (int32, bool) {
-	ordinal, err := strconv.ParseInt(strings.TrimPrefix(pod, set+"-"), 10, 32)
+	number, named := strings.CutPrefix(pod, set)
+	if !named {
+		return 0, false
+	}
+	ordinal, err := strconv.ParseInt(strings.TrimPrefix(number, "-"), 10, 32)
 	return int32(ordinal), err == nil && ordinal >= 0 && PodName(set, int32(ordinal)) == pod
 }
 

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/facts"
 	"github.com/handover-dev/handover/services/internal/kube"
@@ -173,13 +174,10 @@ func (sh *Shell) readRecords(ctx context.Context, s *Situation) error {
 
 // unfinishedOn returns the operations on a cluster that the mirror shows as unfinished.
 func (sh *Shell) unfinishedOn(cluster *v1alpha1.DataCluster) []bus.Key {
-	var keys []bus.Key
-	for _, row := range sh.records.Unfinished.In(cluster.Namespace) {
-		if p := sh.procedures.of(row.Value.Verb); p != nil && p.Concerns(row.Value.Target, cluster) {
-			keys = append(keys, row.Key)
-		}
-	}
-	return keys
+	return sh.records.Unfinished.Where(cluster.Namespace, func(latest events.Progress) bool {
+		p := sh.procedures.of(latest.Verb)
+		return p != nil && p.Concerns(latest.Target, cluster)
+	})
 }
 
 func (sh *Shell) readClaims(ctx context.Context, s *Situation) error {

@@ -130,9 +130,7 @@ func (sh *Shell) Loop(operations *service.Loop) *service.Loop {
 	changed := func(key bus.Key) {
 		loop.Wake(key)
 		if cluster := sh.facts.DataClusters.Get(key); cluster != nil {
-			for _, op := range sh.unfinishedOn(cluster) {
-				operations.Wake(op)
-			}
+			operations.WakeAll(sh.unfinishedOn(cluster))
 		}
 	}
 	sh.facts.DataClusters.OnChange(func(key bus.Key, _ *v1alpha1.DataCluster) { sh.refreshes.Reset(key) })
@@ -146,10 +144,8 @@ func (sh *Shell) Loop(operations *service.Loop) *service.Loop {
 		}
 	})
 	sh.records.Unfinished.OnChange(func(key bus.Key, latest events.Progress) {
-		for _, row := range sh.facts.DataClusters.In(key.Namespace) {
-			if p := sh.procedures.of(latest.Verb); p != nil && p.Concerns(latest.Target, row.Value) {
-				loop.Wake(row.Key)
-			}
+		if p := sh.procedures.of(latest.Verb); p != nil {
+			loop.WakeAll(sh.facts.DataClusters.Where(key.Namespace, func(c *v1alpha1.DataCluster) bool { return p.Concerns(latest.Target, c) }))
 		}
 	})
 	return loop

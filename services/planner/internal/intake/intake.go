@@ -41,7 +41,10 @@ func readRequest(msg *nats.Msg) (request events.Request, flaw error) {
 }
 
 func traceParentOf(msg *nats.Msg) string {
-	e, _ := envelope.Open(msg) // What cannot be read has none.
+	_, e, plain := envelope.OpenPlain[events.RequestData](msg)
+	if !plain {
+		e, _ = envelope.Open(msg) // What cannot be read has none.
+	}
 	return e.TraceParent
 }
 

@@ -42,11 +42,9 @@ func (p Plans) Loop(records *record.Store) *service.Loop {
 		}
 		// Others may be waiting for this one to end, or may have to make way for it.
 		if latest.Number == 1 || !records.Unfinished.Has(key) {
-			for _, other := range records.Unfinished.In(key.Namespace) {
-				if other.Value.Kind == events.Waiting || other.Value.Target == latest.Target {
-					loop.Wake(other.Key)
-				}
-			}
+			loop.WakeAll(records.Unfinished.Where(key.Namespace, func(other events.Progress) bool {
+				return other.Kind == events.Waiting || other.Target == latest.Target
+			}))
 		}
 	})
 	return loop

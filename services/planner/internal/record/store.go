@@ -40,7 +40,7 @@ type Store struct {
 
 // NewStore returns a store. It is a [bus.Feed], and must be fed.
 func NewStore(store bus.Store, clock clock.PassiveClock, metrics prometheus.Registerer) *Store {
-	s := &Store{bus: store, clock: clock, Lull: &service.Lull{Length: 100 * time.Millisecond, Every: time.Second}}
+	s := &Store{bus: store, clock: clock, Lull: &service.Lull{Length: 200 * time.Millisecond, Every: time.Second}}
 	s.Unfinished = bus.NewTable(events.ProgressSubject(events.Any, events.Any), func(msg *nats.Msg) (bus.Key, events.Progress, bool, error) {
 		p, err := events.ReadProgress(msg)
 		return bus.Key{Namespace: p.Namespace, Name: p.Operation}, p, !p.Kind.Ends(), err
