@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,14 +27,14 @@ func (c *Client) Allocate(ctx context.Context, r AllocationRequest) (Allocation,
 	if r.ID == "" {
 		r.ID = NewAllocationID()
 	}
-	if _, bounded := ctx.Deadline(); !bounded {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, DefaultAllocationTimeout)
-		defer cancel()
+	// Most calls take one attempt, and a context for the whole would be a tenth of their cost.
+	deadline, bounded := ctx.Deadline()
+	if !bounded {
+		deadline = time.Now().Add(DefaultAllocationTimeout)
 	}
 	unknown := Allocation{ID: r.ID, Outcome: OutcomeUnavailable, Message: "no answer came in time"}
-	for ctx.Err() == nil {
-		answer, err := c.attempt(ctx, r)
+	for ctx.Err() == nil && (bounded || time.Now().Before(deadline)) {
+		answer, err := c.attempt(ctx, r, time.Until(deadline))
 		switch {
 		case errors.Is(err, nats.ErrNoResponders):
 			unknown.Message = fmt.Sprintf("nobody serves namespace %s: check that it has a Fleet, and that the allocator runs", r.Namespace)
@@ -53,15 +54,15 @@ func (c *Client) Allocate(ctx context.Context, r AllocationRequest) (Allocation,
 		case <-time.After(attemptPause):
 		}
 	}
-	return unknown, fmt.Errorf("%w (%w)", unknown.Err(), context.Cause(ctx))
+	return unknown, fmt.Errorf("%w (%w)", unknown.Err(), cmp.Or(context.Cause(ctx), context.DeadlineExceeded))
 }
 
 // NewAllocationID returns a fresh idempotency key.
 func NewAllocationID() string { return nuid.Next() }
 
-func (c *Client) attempt(ctx context.Context, r AllocationRequest) (Allocation, error) {
-	if deadline, _ := ctx.Deadline(); r.TimeoutMillis == 0 {
-		r.TimeoutMillis = min(max(time.Until(deadline).Milliseconds(), 1), maxTimeoutMillis)
+func (c *Client) attempt(ctx context.Context, r AllocationRequest, left time.Duration) (Allocation, error) {
+	if r.TimeoutMillis == 0 {
+		r.TimeoutMillis = min(max(left.Milliseconds(), 1), maxTimeoutMillis)
 	}
 	msg, err := r.Message(ctx)
 	if err == nil && len(msg.Data) > maxAllocationRequest {
@@ -70,7 +71,7 @@ func (c *Client) attempt(ctx context.Context, r AllocationRequest) (Allocation, 
 	if err != nil {
 		return Allocation{ID: r.ID, Outcome: OutcomeRejected, Message: err.Error()}, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	ctx, cancel := context.WithTimeout(ctx, min(attemptTimeout, left))
 	defer cancel()
 	msg, err = denial.Watch(ctx, c.js.Conn(), msg.Subject, func(ctx context.Context) (*nats.Msg, error) {
 		return c.js.Conn().RequestMsgWithContext(ctx, msg)

@@ -128,16 +128,17 @@ func (b *bench) load(clients, count int, send request) run {
 func (b *bench) measureBursts(f *figures, bare, podUpdate request) {
 	size := b.servers / bursts
 	var mu sync.Mutex
-	given := map[string]string{}
+	given := map[string]seat{}
 	b.load(clients, size, bare) // Its stream's first writes are slow.
 	for i := range bursts {
 		f.podUpdates = append(f.podUpdates, b.load(clients, size, podUpdate))
 		f.bare = append(f.bare, b.load(clients, size, bare))
 		f.bursts = append(f.bursts, b.load(clients, size, func(ctx context.Context, _ int) error {
+			asked := time.Now()
 			answer, err := b.client.Allocate(ctx, anyServer)
 			mu.Lock()
 			defer mu.Unlock()
-			given[answer.Name] = answer.Node
+			given[answer.Name] = seat{answer.Node, asked}
 			return err
 		}))
 		ended := time.Now()
@@ -145,14 +146,25 @@ func (b *bench) measureBursts(f *figures, bare, podUpdate request) {
 		require.Len(b, given, (i+1)*size, "rule NeverTwice")
 		if i == 0 {
 			used := map[string]bool{}
-			for _, node := range given {
-				used[node] = true
+			for _, s := range given {
+				used[s.node] = true
 			}
 			f.nodesUsed = len(used)
 		}
 		b.cluster.awaitLabels(events.ServerAllocated, len(given))
 		f.catchUp = append(f.catchUp, time.Since(ended))
 	}
+	var latencies []time.Duration
+	for name, s := range given {
+		latencies = append(latencies, b.games.toldAt(name).Sub(s.asked))
+	}
+	f.toldInBursts = newRun(latencies, 0)
+}
+
+// seat is where a request was given a server, and when it was sent.
+type seat struct {
+	node  string
+	asked time.Time
 }
 
 // measureAlone asks for long enough to meet several rounds of pod updates. The bare responder

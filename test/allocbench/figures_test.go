@@ -16,7 +16,7 @@ type figures struct {
 	bursts, bare, podUpdates               []run
 	alone, bareAlone                       run
 	podUpdatesAlone                        run
-	told                                   run
+	told, toldInBursts                     run
 	nodesUsed                              int
 	catchUp                                []time.Duration
 	updatesBesideAlone, sustained, memory  float64
@@ -67,6 +67,7 @@ func (f *figures) print(servers int) (missed []string) {
 	target("back after kill -9 of the owner", seconds(f.ownerKilled), "5 s", f.ownerKilled <= 5*time.Second)
 	target("back after the owner hangs", seconds(f.ownerPaused), "5 s", f.ownerPaused <= 5*time.Second)
 	target("back after losing the NATS leader", seconds(f.leaderKilled), "15 s", f.leaderKilled <= 15*time.Second)
+	fmt.Fprintf(out, "request to sidecar in a burst, p50 and p99\t%s, %s\t\t\n", millis(f.toldInBursts.p50), millis(f.toldInBursts.p99))
 	fmt.Fprintf(out, "pods catch up with a burst\t%s\t\t\n", seconds(slices.Max(f.catchUp)))
 	fmt.Fprintf(out, "allocator's memory, with every sidecar\t%.0f MiB\t\t\n", f.memory/(1<<20))
 	fmt.Fprintf(out, "sustained, with replacement\t%.0f a second\t\t\n\n", f.sustained)

@@ -2,11 +2,12 @@ package door
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -84,7 +85,11 @@ func (s *streams) serve(ctx context.Context, end context.CancelFunc, w http.Resp
 				return
 			}
 		}
-		if err := json.NewEncoder(w).Encode(push); err != nil {
+		line, err := json.Marshal(&push, jsontext.AllowInvalidUTF8(true))
+		if err == nil {
+			_, err = w.Write(append(line, '\n'))
+		}
+		if err != nil {
 			return
 		}
 		sent = push.Pod

@@ -185,7 +185,8 @@ func TestAnEmptiedLedgerIsTrimmedToOneEntry(t *testing.T) {
 	assert.Zero(t, book.RecentBytes())
 }
 
-func TestNewsOfAQuietWriteWaitsForTheNextOne(t *testing.T) {
+func TestNewsOfAQuietWriteWaitsForALaterOne(t *testing.T) {
+	const quiet = time.Second
 	r, ctx := newRig(t, bustest.Start(t, 1)), t.Context()
 	book := r.book("demo")
 	writer, _ := r.open(book)
@@ -196,18 +197,26 @@ func TestNewsOfAQuietWriteWaitsForTheNextOne(t *testing.T) {
 	}
 	a, b, c := watch("a"), watch("b"), watch("c")
 
-	require.NoError(t, writer.AppendQuietly(ctx, seat("first", "a")))
+	require.NoError(t, writer.AppendQuietly(ctx, seat("first", "a"), quiet))
 	first := writer.Sequence()
 	require.Empty(t, a)
 	require.Len(t, watch("a"), 1, "who comes later starts from the book as it is")
 
-	require.NoError(t, writer.AppendQuietly(ctx, seat("second", "b")))
+	r.clock.Step(quiet / 2)
+	require.NoError(t, writer.AppendQuietly(ctx, seat("second", "b"), quiet))
+	require.Empty(t, a)
+
+	r.clock.Step(quiet / 2)
+	require.NoError(t, writer.AppendQuietly(ctx, nil, quiet))
 	require.Len(t, a, 1)
 	require.Equal(t, first, (<-a).Version)
 	require.Empty(t, b)
 
 	book.TellHeld()
 	require.Len(t, b, 1)
-	require.NoError(t, writer.Append(ctx, seat("third", "c")))
+
+	require.NoError(t, writer.AppendQuietly(ctx, seat("third", "c"), quiet))
+	require.NoError(t, writer.Append(ctx, seat("fourth", "a")))
 	require.Len(t, c, 1)
+	require.Len(t, a, 1)
 }

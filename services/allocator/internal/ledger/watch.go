@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"slices"
+	"time"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/internal/wire"
@@ -54,7 +55,7 @@ func (b *Book) tell(server *events.GameServer) {
 	}
 	for _, w := range b.watchers[server.Name] {
 		if view := (wire.ServerView{Version: b.ledger.Sequence, Server: server}); b.holding {
-			b.held = append(b.held, heldView{w, view})
+			b.held = append(b.held, heldView{w, view, b.clock.Now()})
 		} else {
 			w.offer(view)
 		}
@@ -62,22 +63,28 @@ func (b *Book) tell(server *events.GameServer) {
 }
 
 type heldView struct {
-	to   *watcher
-	view wire.ServerView
+	to    *watcher
+	view  wire.ServerView
+	since time.Time
 }
 
 // TellHeld gives the watchers what [Writer.AppendQuietly] has kept from them.
 func (b *Book) TellHeld() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.tellHeld()
+	b.tellHeld(0)
+	b.holding = false
 }
 
-func (b *Book) tellHeld() {
-	for _, held := range b.held {
-		held.to.offer(held.view)
-	}
-	b.holding, b.held = false, nil
+func (b *Book) tellHeld(age time.Duration) {
+	now := b.clock.Now()
+	b.held = slices.DeleteFunc(b.held, func(held heldView) bool {
+		due := now.Sub(held.since) >= age
+		if due {
+			held.to.offer(held.view)
+		}
+		return due
+	})
 }
 
 // offer never blocks, as the book's lock makes it the only sender.

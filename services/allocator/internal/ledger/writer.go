@@ -28,8 +28,8 @@ type Writer struct {
 	book  *Book
 	store bus.Store
 	last  uint64
-	// quiet has the watchers' news of a write held back.
-	quiet bool
+	// quietFor, if set, has the watchers' news held back for that long.
+	quietFor time.Duration
 }
 
 // Opening is the ledger as a new owner finds it.
@@ -101,10 +101,11 @@ func (w *Writer) Append(ctx context.Context, changes []events.ServerChange) erro
 	return nil
 }
 
-// AppendQuietly is [Writer.Append], but watchers hear of it only when the next write starts, or at [Book.TellHeld].
-func (w *Writer) AppendQuietly(ctx context.Context, changes []events.ServerChange) error {
-	w.quiet = true
-	defer func() { w.quiet = false }()
+// AppendQuietly is [Writer.Append], but watchers hear of it only at [Book.TellHeld], or when a
+// later write starts: any that is not quiet, or a quiet one once the news is as old as its quietFor.
+func (w *Writer) AppendQuietly(ctx context.Context, changes []events.ServerChange, quietFor time.Duration) error {
+	w.quietFor = quietFor
+	defer func() { w.quietFor = 0 }()
 	return w.Append(ctx, changes)
 }
 
@@ -145,8 +146,8 @@ func (w *Writer) write(ctx context.Context, entry events.LedgerEntry) error {
 	b, next := w.book, sealed{entry, msg.Data}
 	b.mu.Lock()
 	b.sent = next
-	b.tellHeld()
-	b.holding = w.quiet
+	b.tellHeld(w.quietFor)
+	b.holding = w.quietFor > 0
 	seen := b.seen
 	b.mu.Unlock()
 

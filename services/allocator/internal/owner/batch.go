@@ -16,6 +16,8 @@ const (
 	queueBatch = 8
 	// fillLimit is the longest that a batch waits for more callers.
 	fillLimit = 8 * time.Millisecond
+	// tellAfter is how long sidecars give way to callers who are queuing. They do not wait for the end of a slowWrite.
+	tellAfter, slowWrite = 50 * time.Millisecond, 20 * time.Millisecond
 )
 
 // job is something to be decided by the pool, which belongs to the goroutine that runs [owner.serve].

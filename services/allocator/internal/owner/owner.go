@@ -160,8 +160,8 @@ func (o *owner) serve(ctx context.Context, p *pool.Pool, writer *ledger.Writer, 
 	}
 }
 
-// write stores a batch, if there is a need. A crowd's sidecars are told during
-// the next write: until then the cores are wanted for its answers, and then they would be idle.
+// write stores a batch, if there is a need. A crowd's sidecars are told once the crowd
+// has gone, or during a later write: the cores are wanted for answers, and are idle only then.
 func (o *owner) write(ctx context.Context, writer *ledger.Writer, b *batch, changes []events.ServerChange) error {
 	if b.callers == 0 && len(changes) == 0 {
 		o.book.TellHeld()
@@ -170,7 +170,8 @@ func (o *owner) write(ctx context.Context, writer *ledger.Writer, b *batch, chan
 	started := time.Now()
 	defer func() { o.metrics.wrote(len(changes), time.Since(started)) }()
 	if b.isCrowd() {
-		return writer.AppendQuietly(ctx, changes)
+		defer time.AfterFunc(slowWrite, o.book.TellHeld).Stop()
+		return writer.AppendQuietly(ctx, changes, tellAfter)
 	}
 	return writer.Append(ctx, changes)
 }
