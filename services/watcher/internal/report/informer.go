@@ -31,7 +31,14 @@ func add[T any, P kube.Object[T]](parts *service.Parts, env service.Env, kind fa
 		}
 	}
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: wake, DeleteFunc: wake, UpdateFunc: func(_, object any) { wake(object) },
+		AddFunc: wake, UpdateFunc: func(_, object any) { wake(object) },
+		DeleteFunc: func(object any) {
+			// What is only missing from a new list has another type.
+			if gone, told := object.(P); told {
+				r.deleted.Store(client.ObjectKeyFromObject(gone), gone.GetUID())
+			}
+			wake(object)
+		},
 	})
 	// Trimming on the way in keeps the cache small, and free of secrets.
 	err = errors.Join(err, informer.SetTransform(func(object any) (any, error) {

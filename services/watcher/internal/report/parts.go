@@ -3,7 +3,7 @@
 // Every replica watches and every replica publishes, so there is no election and
 // no gap when one dies. A fact never goes back in time because it is only replaced
 // by compare-and-set, and only by something known to be newer: an object with a higher
-// resourceVersion, or a live read that was made after the fact was read.
+// resourceVersion, the deletion of that very object, or a live read that was made after the fact was read.
 package report
 
 import (

@@ -3,9 +3,11 @@ package report
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
 
@@ -28,12 +30,16 @@ type reporter[T any, P kube.Object[T]] struct {
 	informer cache.SharedInformer
 	stored   *bus.Table[P]
 	lagging  service.Patience
+	// deleted has the UID of each object whose deletion the watch has just told of.
+	deleted sync.Map
 }
 
 func (r *reporter[T, P]) reconcile(ctx context.Context, key bus.Key) (time.Duration, error) {
 	if !r.informer.HasSynced() {
 		return syncPoll, nil
 	}
+	told, _ := r.deleted.LoadAndDelete(key)
+	deleted, _ := told.(types.UID)
 	item, _, err := r.informer.GetStore().GetByKey(cache.NamespacedNameAsObjectName(key).String())
 	if err != nil {
 		return 0, err
@@ -57,14 +63,17 @@ func (r *reporter[T, P]) reconcile(ctx context.Context, key bus.Key) (time.Durat
 			return wait, nil
 		}
 	}
-	return 0, r.settle(ctx, key, seen)
+	return 0, r.settle(ctx, key, seen, deleted)
 }
 
 // settle is for when the cache cannot show that it is ahead: after a deletion, a race with another replica, or a restore of etcd.
-func (r *reporter[T, P]) settle(ctx context.Context, key bus.Key, seen P) error {
+func (r *reporter[T, P]) settle(ctx context.Context, key bus.Key, seen P, deleted types.UID) error {
 	stored, sequence, err := r.kind.Last(ctx, r.env.Bus, key)
 	if err != nil || same(stored, seen) {
 		return err
+	}
+	if seen == nil && deleted != "" && stored.GetUID() == deleted {
+		return r.publish(ctx, key, nil, sequence)
 	}
 	live, err := kube.Find[T, P](ctx, r.env.Kube, key)
 	if err != nil || same(stored, r.kind.Of(live)) {

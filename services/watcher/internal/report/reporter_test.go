@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,7 +25,7 @@ var key = bus.Key{Namespace: "demo", Name: "store-0"}
 func pod(version, ip string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: key.Namespace, Name: key.Name, ResourceVersion: version,
+			Namespace: key.Namespace, Name: key.Name, UID: "first", ResourceVersion: version,
 			Labels:      map[string]string{v1alpha1.ClusterLabel: "store"},
 			Annotations: map[string]string{"kubectl.kubernetes.io/last-applied-configuration": "hunter2"},
 		},
@@ -46,7 +47,7 @@ func TestAFactNeverGoesBackInTime(t *testing.T) {
 	bustest.OnOneAndThree(t, func(t *testing.T, b *bustest.Bus) {
 		conn := b.Service("watcher")
 		// report runs a replica whose cache has one version of the pod while Kubernetes has another, and returns the address on the bus.
-		report := func(cached, live *corev1.Pod, mirrorIsCurrent bool) string {
+		report := func(cached, live *corev1.Pod, mirrorIsCurrent bool, deleted ...types.UID) string {
 			informer := frozen{store: cache.NewStore(cache.MetaNamespaceKeyFunc)}
 			if cached != nil {
 				require.NoError(t, informer.store.Add(cached))
@@ -59,6 +60,9 @@ func TestAFactNeverGoesBackInTime(t *testing.T) {
 			r := &reporter[corev1.Pod, *corev1.Pod]{
 				env:  service.Env{Bus: conn, Clock: clock, Kube: fake.NewClientBuilder().WithObjects(objects...).Build()},
 				kind: facts.Pods, informer: informer, stored: facts.Pods.Table(),
+			}
+			for _, uid := range deleted {
+				r.deleted.Store(key, uid)
 			}
 			stored, err := conn.Last(t.Context(), facts.Pods.Subject(key))
 			require.NoError(t, err)
@@ -89,5 +93,9 @@ func TestAFactNeverGoesBackInTime(t *testing.T) {
 		require.Equal(t, "old", report(old, old, true), "after a restore of etcd, lower versions are the truth")
 		require.Equal(t, "gone", report(nil, nil, true))
 		require.Equal(t, "gone", report(current, nil, true), "one that has not seen the deletion yet")
+
+		require.Equal(t, "current", report(current, current, true))
+		require.Equal(t, "current", report(nil, current, true, "earlier"), "one that has just seen an earlier pod of the name go")
+		require.Equal(t, "gone", report(nil, current, true, current.UID), "a deletion that was seen needs no live read")
 	})
 }
