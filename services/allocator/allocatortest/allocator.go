@@ -65,7 +65,7 @@ func (a Allocator) Assemble(env service.Env) (service.Parts, error) {
 	r := &replica{
 		Allocator: a, env: env, claims: bus.NewClaims(env.Bus, wire.Allocator), random: mathrand.New(mathrand.NewChaCha8(seed)),
 		book:   ledger.NewLibrary(env.Clock, func(string) {}).Book(a.Namespace),
-		fleets: facts.Fleets.Table(), pods: facts.Pods.TableOf(facts.IsGameServer), nodes: facts.Nodes.Table(),
+		fleets: facts.Fleets.Table(), pods: facts.GameServers(), nodes: facts.Nodes.Table(),
 	}
 	claiming := &service.Loop{Name: "namespace", Reconcile: r.claim}
 	r.committing = &service.Loop{Name: "pool", Reconcile: r.commit}

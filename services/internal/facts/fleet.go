@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/handover-dev/handover/services/internal/bus"
 	"github.com/handover-dev/handover/services/internal/kube"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
@@ -23,6 +24,9 @@ var Fleets = Kind[v1alpha1.Fleet, *v1alpha1.Fleet]{
 
 // IsGameServer reports whether a pod is one of a Fleet's.
 func IsGameServer(pod *corev1.Pod) bool { return pod.Labels[v1alpha1.FleetLabel] != "" }
+
+// GameServers returns an empty mirror of their pods.
+func GameServers() *bus.Table[*corev1.Pod] { return Pods.TableOf(IsGameServer, v1alpha1.FleetLabel) }
 
 // addGameServer adds to a pod's fact what only the allocator needs: why it has no node, and how its containers ended or why they cannot start.
 func addGameServer(trimmed, pod *corev1.Pod) {

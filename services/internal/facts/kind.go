@@ -5,7 +5,9 @@
 package facts
 
 import (
+	"bytes"
 	"context"
+	"slices"
 
 	"github.com/nats-io/nats.go"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -64,10 +66,14 @@ func (k Kind[T, P]) Last(ctx context.Context, store bus.Store, key bus.Key) (P, 
 // Table returns an empty mirror of the kind.
 func (k Kind[T, P]) Table() *bus.Table[P] { return k.TableOf(func(P) bool { return true }) }
 
-// TableOf returns an empty mirror that keeps only some objects of the kind.
-func (k Kind[T, P]) TableOf(keep func(P) bool) *bus.Table[P] {
+// TableOf returns an empty mirror that keeps only some objects of the kind. If there are marks, each object
+// that it keeps must have one of them in a name or a value. The others, which may be most of a cluster, are then not decoded.
+func (k Kind[T, P]) TableOf(keep func(P) bool, marks ...string) *bus.Table[P] {
 	event := k.event()
 	return bus.NewTable("handover.fact."+k.Name+".>", func(msg *nats.Msg) (bus.Key, P, bool, error) {
+		if len(marks) > 0 && !slices.ContainsFunc(marks, func(mark string) bool { return bytes.Contains(msg.Data, []byte(mark)) }) {
+			return bus.KeyOf(msg.Subject), nil, false, nil
+		}
 		f, err := event.Open(msg)
 		return bus.KeyOf(msg.Subject), f.Object, f.Object != nil && keep(f.Object), err
 	})

@@ -19,7 +19,7 @@ type Mirror struct {
 // NewMirror returns an empty mirror.
 func NewMirror() *Mirror {
 	couldBeMember := func(p *corev1.Pod) bool { return kube.StatefulSetOf(p) != "" || p.Labels[v1alpha1.ClusterLabel] != "" }
-	return &Mirror{DataClusters: DataClusters.Table(), StatefulSets: StatefulSets.Table(), Pods: Pods.TableOf(couldBeMember)}
+	return &Mirror{DataClusters: DataClusters.Table(), StatefulSets: StatefulSets.Table(), Pods: Pods.TableOf(couldBeMember, "StatefulSet", v1alpha1.ClusterLabel)}
 }
 
 // Feeds returns what must be fed for the mirror to fill.

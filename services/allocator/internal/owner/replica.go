@@ -60,7 +60,7 @@ type Replica struct {
 func NewReplica(env service.Env, options Options) *Replica {
 	r := &Replica{
 		env: env, options: options, metrics: newMetrics(env.Metrics),
-		fleets: facts.Fleets.Table(), nodes: facts.Nodes.Table(), pods: facts.Pods.TableOf(facts.IsGameServer),
+		fleets: facts.Fleets.Table(), nodes: facts.Nodes.Table(), pods: facts.GameServers(),
 		connected: make(chan struct{}), terms: make(chan *owner), owners: map[string]*owner{},
 	}
 	r.library = ledger.NewLibrary(env.Clock, r.notice)

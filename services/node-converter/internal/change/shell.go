@@ -51,7 +51,7 @@ type Shell struct {
 // NewShell returns the shell. The caller feeds the mirror of the nodes.
 func NewShell(env service.Env, image Image, nodes *bus.Table[*corev1.Node]) *Shell {
 	return &Shell{
-		env: env, image: image, nodes: nodes, jobPods: facts.Pods.TableOf(isJobPod), commands: wire.NodeCommands.Table(),
+		env: env, image: image, nodes: nodes, jobPods: facts.Pods.TableOf(isJobPod, hostwork.Command), commands: wire.NodeCommands.Table(),
 		ended: promauto.With(env.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "handover_yurt_node_events_total", Help: "What happened to nodes, by the reason of its Kubernetes Event, such as Converted, Failed or Drifted.",
 		}, []string{"reason"}),
