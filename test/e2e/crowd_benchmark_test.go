@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"runtime"
 	"strconv"
 	"sync"
 	"testing"
@@ -63,6 +64,7 @@ func (c *crowd) restart(b *testing.B, pods []*corev1.Pod) (delays []time.Duratio
 			earlier[pod.UID] = availability(pod).Message
 		}
 	}
+	runtime.GC() // Or those lists would be collected on the cores that are being measured.
 	ctx, cancel := context.WithTimeout(b.Context(), 3*time.Minute)
 	defer cancel()
 	everywhere := c.Clientset.CoreV1().Pods(metav1.NamespaceAll)

@@ -6,6 +6,7 @@ package eviction
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -61,7 +62,14 @@ func AddTo(parts *service.Parts, options webhook.Options, env service.Env, known
 	// An eviction's echo in the facts comes just as a drain sends the next one.
 	lull := &service.Lull{Length: 30 * time.Millisecond, Every: 60 * time.Millisecond}
 	parts.Lull, parts.Tasks = lull, append(parts.Tasks, service.Headroom)
+	var latest atomic.Pointer[bus.Key]
+	known.Pods.OnChange(func(pod bus.Key, _ *corev1.Pod) {
+		if evicted := latest.Load(); evicted != nil && *evicted == pod && latest.CompareAndSwap(evicted, nil) {
+			lull.Begin(env.Clock.Now())
+		}
+	})
 	handler := newAdmitter(env, func(ctx context.Context, e permits.Eviction) (*events.Blocker, error) {
+		defer latest.Store(&e.Pod)
 		lull.Begin(env.Clock.Now())
 		return office.Evict(ctx, e)
 	})

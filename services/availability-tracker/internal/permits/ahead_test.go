@@ -5,9 +5,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/handover-dev/handover/events"
 	"github.com/handover-dev/handover/services/availability-tracker/internal/budget"
+	"github.com/handover-dev/handover/services/internal/facts"
 	"github.com/handover-dev/handover/services/internal/kube"
 	"github.com/handover-dev/handover/shared/api/v1alpha1"
 )
@@ -133,4 +137,34 @@ func TestPodsListedAheadDoNotCountBesideAnOperationsPermit(t *testing.T) {
 		w.record("shrink", events.Succeeded)
 	}
 	require.Equal(t, budget.ReasonExhausted, w.evict("db-0"))
+}
+
+func TestAReplicaSetsPodIsReadByItselfOnlyIfItIsNotListedAsRunning(t *testing.T) {
+	w := threePods(t)
+	set := &appsv1.ReplicaSet{ObjectMeta: w.meta("web"), Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(3))}}
+	require.NoError(t, w.kube.Create(w.ctx, set))
+	report(w, facts.ReplicaSets, w.known.ReplicaSets, "web")
+	w.budget("web", "web", 1)
+	names := []string{"web-a", "web-b", "web-c"}
+	for _, name := range names {
+		pod := &corev1.Pod{ObjectMeta: w.meta(name)}
+		pod.Labels = map[string]string{"app": "web"}
+		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))}
+		require.NoError(t, w.kube.Create(w.ctx, pod))
+		w.become(name, budget.Available)
+	}
+	w.pass(0)
+	w.sweep(names...)
+
+	w.reads = nil
+	require.Equal(t, granted, w.evict("web-a"))
+	require.NotContains(t, w.reads, "*v1.Pod")
+	require.Equal(t, budget.ReasonExhausted, w.evict("web-b"))
+
+	// The list no longer has it, but it is there, and under another budget.
+	moved := w.pod("web-c")
+	moved.Labels["app"] = "other"
+	require.NoError(t, w.kube.Update(w.ctx, moved))
+	w.budget("other", "other", 0)
+	require.NotEqual(t, granted, w.evict("web-c"))
 }

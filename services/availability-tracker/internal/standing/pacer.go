@@ -18,7 +18,7 @@ const (
 	// soonest lets a pod's going and its replacement's coming share one.
 	soonest = 50 * time.Millisecond
 	// lookInterval is how often a budget that waits for its turn is looked at, in case more than its counts has changed.
-	lookInterval = 2 * time.Second
+	lookInterval = 5 * time.Second
 )
 
 // pacer spaces the writes of the budgets' status.
@@ -33,10 +33,13 @@ func newPacer() *pacer {
 	return &pacer{limiter: rate.NewLimiter(writesPerSecond, writesAtOnce), rested: map[bus.Key]time.Time{}, turns: map[bus.Key]time.Time{}}
 }
 
-// rest returns how long it is too early to look at a budget again.
-func (p *pacer) rest(key bus.Key, now time.Time) time.Duration {
+// rest returns how long it is too early to look at a budget again. What is urgent does not wait for a turn.
+func (p *pacer) rest(key bus.Key, now time.Time, urgent bool) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if _, booked := p.turns[key]; booked && urgent {
+		return 0
+	}
 	return max(0, p.rested[key].Sub(now))
 }
 

@@ -14,10 +14,10 @@ func TestBudgetsThatAllChangeTakeTurns(t *testing.T) {
 	p, now := newPacer(), time.Unix(1, 0)
 	for i := range writesAtOnce {
 		key := bus.Key{Name: strconv.Itoa(i)}
-		require.Zero(t, p.rest(key, now))
+		require.Zero(t, p.rest(key, now, false))
 		require.Equal(t, soonest, p.untilTurn(key, now))
 		p.wrote(key, now)
-		require.Equal(t, pace, p.rest(key, now))
+		require.Equal(t, pace, p.rest(key, now, true))
 	}
 
 	const gap = time.Second / writesPerSecond
@@ -26,7 +26,8 @@ func TestBudgetsThatAllChangeTakeTurns(t *testing.T) {
 	require.Equal(t, 2*gap, p.untilTurn(second, now))
 
 	now = now.Add(gap)
-	require.Equal(t, gap, p.rest(second, now))
+	require.Equal(t, gap, p.rest(second, now, false))
+	require.Zero(t, p.rest(second, now, true))
 	require.Equal(t, gap, p.untilTurn(second, now), "asking again does not lose the turn")
 	require.Zero(t, p.untilTurn(first, now))
 	p.wrote(first, now)

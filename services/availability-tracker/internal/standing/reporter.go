@@ -83,7 +83,7 @@ func (r *reporter) reconcile(ctx context.Context, key bus.Key) (time.Duration, e
 		return resync, nil
 	}
 	now := r.env.Clock.Now()
-	if wait := r.pacer.rest(key, now); wait > 0 {
+	if wait := r.pacer.rest(key, now, given.Generation != given.Status.ObservedGeneration); wait > 0 {
 		return wait, nil
 	}
 

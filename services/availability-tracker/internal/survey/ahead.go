@@ -32,6 +32,8 @@ type Ahead struct {
 	ledger  result[ledger.Ledger]
 	budgets map[string]*guess
 	owners  map[v1alpha1.Workload]*result[*window.Owner]
+	// listIsEnough is for a pod whose name no other will have, so that a list cannot show a forerunner in its place.
+	listIsEnough bool
 }
 
 // guess is one of the budgets that the facts have for the pod.
@@ -63,7 +65,10 @@ func (s *Surveyor) ReadAhead(ctx context.Context, key bus.Key) (pod *corev1.Pod,
 	if len(a.budgets) > 0 {
 		reads = append(reads, func() { a.ledger.set(ledger.Read(ctx, s.env.Bus, key.Namespace)) })
 	}
-	reads = append(reads, func() { pod, err = kube.Find[corev1.Pod](ctx, s.env.Kube, key) })
+	readPod := func() { pod, err = kube.Find[corev1.Pod](ctx, s.env.Kube, key) }
+	if !a.listIsEnough {
+		reads = append(reads, readPod)
+	}
 	for _, name := range sortedNames(a.budgets) {
 		reads = append(reads, func() {
 			a.budgets[name].budget.set(kube.Find[v1alpha1.AvailabilityBudget](ctx, s.env.Kube, client.ObjectKey{Namespace: key.Namespace, Name: name}))
@@ -72,8 +77,21 @@ func (s *Surveyor) ReadAhead(ctx context.Context, key bus.Key) (pod *corev1.Pod,
 	for _, workload := range Sorted(a.owners) {
 		reads = append(reads, func() { a.owners[workload].set(window.LiveOwners(ctx, s.env.Kube)(key.Namespace, workload)) })
 	}
-	s.env.Together(reads...)
+	if s.env.Together(reads...); a.listIsEnough {
+		if pod = a.running(key.Name); pod == nil {
+			readPod()
+		}
+	}
 	return pod, a, err
+}
+
+// running returns a pod that was listed as running. One that would need no permit is not taken from a list that may lag.
+func (a Ahead) running(name string) *corev1.Pod {
+	g := a.budgets[sortedNames(a.budgets)[0]]
+	if i := slices.IndexFunc(g.pods.value, func(pod *corev1.Pod) bool { return pod.Name == name && IsRunning(pod) }); i >= 0 && g.pods.read {
+		return g.pods.value[i]
+	}
+	return nil
 }
 
 // expect guesses nothing for a pod with a keeper, whose answer takes so long that the reads would be old.
@@ -97,6 +115,8 @@ func (s *Surveyor) expect(key bus.Key) Ahead {
 		}
 		a.budgets[given.Name] = g
 	}
+	owner := metav1.GetControllerOfNoCopy(pod)
+	a.listIsEnough = len(a.budgets) > 0 && owner != nil && owner.Kind == "ReplicaSet"
 	return a
 }
 
