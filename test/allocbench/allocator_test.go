@@ -65,7 +65,6 @@ func BenchmarkAllocator(tb *testing.B) {
 	b.cluster = startCluster(b)
 	b.note("making %d servers on %d nodes", b.servers, *nodes)
 	b.cluster.createFleet()
-	b.cluster.awaitLabels(events.ServerReady, b.servers)
 
 	var f figures
 	b.note("choosing the fastest way to update a pod")

@@ -106,6 +106,9 @@ func (c *cluster) addNode(name string, number int) {
 
 func (c *cluster) createFleet() {
 	require.NoError(c, c.Apply(c.Context(), sandbox.Demo, fmt.Sprintf(fleet, c.servers)))
+	c.awaitLabels(events.ServerReady, c.servers)
+	// A label does not show that the allocator would offer the server.
+	c.MustRun(c, "kubectl", "wait", "-n", sandbox.Demo, "fleet", fleetName, fmt.Sprint("--for=jsonpath={.status.readyReplicas}=", c.servers))
 }
 
 func (c *cluster) startPod(ctx context.Context, pod *corev1.Pod) error {

@@ -15,9 +15,9 @@ const (
 	// queueBatch is the number of callers from which they are taken to be queuing.
 	queueBatch = 8
 	// fillLimit is the longest that a batch waits for more callers.
-	fillLimit = 8 * time.Millisecond
+	fillLimit = 4 * time.Millisecond
 	// tellAfter is how long sidecars give way to callers who are queuing. They do not wait for the end of a slowWrite.
-	tellAfter, slowWrite = 50 * time.Millisecond, 20 * time.Millisecond
+	tellAfter, slowWrite = 75 * time.Millisecond, 20 * time.Millisecond
 )
 
 // job is something to be decided by the pool, which belongs to the goroutine that runs [owner.serve].
@@ -67,12 +67,12 @@ func (b *batch) fill(jobs <-chan job, expected int, limit <-chan time.Time) {
 // expectedNext returns how many callers the next batch should wait for, given the jobs that came during this one's write.
 //
 // A write costs NATS as much as dozens of requests do, and callers that are queuing come straight back once they are answered.
-// Taking only those that are there would split them into small groups, each with its own write. The slowest fifth is not waited for.
+// Taking only those that are there would split them into small groups, each with its own write. To wait for more than most would leave the cores idle.
 func (b *batch) expectedNext(waiting int) int {
 	if !b.isCrowd() {
 		return 0
 	}
-	return (b.callers + waiting) * 4 / 5
+	return (b.callers + waiting) * 3 / 5
 }
 
 // successorDue returns when the next batch begins if nobody comes, given when there is other work. A crowd's sidecars wait for it.

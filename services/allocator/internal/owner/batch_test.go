@@ -18,7 +18,7 @@ func emptyBatch() *batch { return &batch{pool: &pool.Pool{}, clock: clock.RealCl
 func TestABatchWaitsOnlyAfterACrowd(t *testing.T) {
 	t.Parallel()
 	require.Zero(t, (&batch{callers: queueBatch - 1}).expectedNext(100))
-	require.Equal(t, 80, (&batch{callers: 60}).expectedNext(40))
+	require.Equal(t, 60, (&batch{callers: 60}).expectedNext(40))
 }
 
 func TestABatchTakesAllWhoWaitAndThenThoseWhomItExpects(t *testing.T) {
