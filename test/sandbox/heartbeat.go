@@ -19,6 +19,7 @@ import (
 func (s *Sandbox) KeepNodeAlive(t testing.TB, name string) {
 	const interval = 10 * time.Second
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: name}}
+	lease.Spec.RenewTime = new(metav1.NowMicro()) // The node controller, if it saw none, would take no later time for a renewal.
 	leases := s.Clientset.CoordinationV1().Leases(lease.Namespace)
 	_, err := leases.Create(t.Context(), lease, metav1.CreateOptions{})
 	require.NoError(t, err)

@@ -93,7 +93,8 @@ func (n *Nodes) renewLease(ctx context.Context, node string) error {
 	if apierrors.IsNotFound(err) {
 		lease, err = leases.Create(ctx, &coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Name: node},
-			Spec:       coordinationv1.LeaseSpec{HolderIdentity: &node, LeaseDurationSeconds: new(int32(40))},
+			// The node controller, if it saw no time, would take no later one for a renewal.
+			Spec: coordinationv1.LeaseSpec{HolderIdentity: &node, LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NowMicro())},
 		}, metav1.CreateOptions{})
 	}
 	if err != nil {
