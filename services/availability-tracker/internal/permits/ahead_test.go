@@ -161,6 +161,19 @@ func TestAReplicaSetsPodIsReadByItselfOnlyIfItIsNotListedAsRunning(t *testing.T)
 	require.NotContains(t, w.reads, "*v1.Pod")
 	require.Equal(t, budget.ReasonExhausted, w.evict("web-b"))
 
+	// A list that lags must let no pod go without a permit: not as one that has yet to start, nor as another than is meant.
+	pending := w.pod("web-b")
+	pending.Status = corev1.PodStatus{Phase: corev1.PodPending}
+	require.NoError(t, w.kube.Status().Update(w.ctx, pending))
+	w.reads = nil
+	require.Equal(t, granted, w.evict("web-b"))
+	require.Equal(t, []string{"*v1.PartialObjectMetadataList", "*v1.Pod", "*v1.Pod"}, w.reads[len(w.reads)-3:], "once for the list, and once by itself")
+	w.sweep("web-b")
+
+	w.reads = nil
+	require.Equal(t, granted, w.try(Eviction{Pod: w.key("web-c"), UID: "another"}))
+	require.Contains(t, w.reads, "*v1.Pod")
+
 	// The list no longer has it, but it is there, and under another budget.
 	moved := w.pod("web-c")
 	moved.Labels["app"] = "other"

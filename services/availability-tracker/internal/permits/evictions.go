@@ -45,7 +45,7 @@ func (o *Office) Evict(ctx context.Context, e Eviction) (*events.Blocker, error)
 	ctx, cancel := context.WithTimeout(ctx, decideTimeout)
 	defer cancel()
 
-	pod, ahead, err := o.surveyor.ReadAhead(ctx, e.Pod)
+	pod, ahead, err := o.surveyor.ReadAhead(ctx, e.Pod, e.UID)
 	if err != nil {
 		return nil, err
 	}

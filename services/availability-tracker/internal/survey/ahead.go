@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/handover-dev/handover/services/availability-tracker/internal/ledger"
@@ -52,8 +53,8 @@ type result[T any] struct {
 
 func (r *result[T]) set(value T, err error) { r.value, r.read = value, err == nil }
 
-// ReadAhead reads a pod, and beside it what deciding its eviction is expected to need.
-func (s *Surveyor) ReadAhead(ctx context.Context, key bus.Key) (pod *corev1.Pod, _ Ahead, err error) {
+// ReadAhead reads a pod, and beside it what deciding its eviction is expected to need. The UID is the one that is meant, or "".
+func (s *Surveyor) ReadAhead(ctx context.Context, key bus.Key, uid types.UID) (pod *corev1.Pod, _ Ahead, err error) {
 	a := s.expect(key)
 	a.began = s.env.Clock.Now()
 	var reads []func()
@@ -78,7 +79,7 @@ func (s *Surveyor) ReadAhead(ctx context.Context, key bus.Key) (pod *corev1.Pod,
 		reads = append(reads, func() { a.owners[workload].set(window.LiveOwners(ctx, s.env.Kube)(key.Namespace, workload)) })
 	}
 	if s.env.Together(reads...); a.listIsEnough {
-		if pod = a.running(key.Name); pod == nil {
+		if pod = a.running(key.Name); pod == nil || uid != "" && uid != pod.UID {
 			readPod()
 		}
 	}
