@@ -16,7 +16,7 @@ const (
 	heardFor = 250 * time.Millisecond
 	// missedFor is the same for its silence, which takes far longer to hear again.
 	missedFor = time.Second
-	// KnownFor is how long a claim is not read again while its holder lives. A holder that
+	// KnownFor is the least time for which a claim is not read again while its holder lives. A holder that
 	// released it takes it back when there is work, so this matters only if its mirrors are stuck.
 	KnownFor = 20 * time.Second
 )

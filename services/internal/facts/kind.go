@@ -71,7 +71,8 @@ func (k Kind[T, P]) Table() *bus.Table[P] { return k.TableOf(func(P) bool { retu
 func (k Kind[T, P]) TableOf(keep func(P) bool, marks ...string) *bus.Table[P] {
 	event := k.event()
 	return bus.NewTable("handover.fact."+k.Name+".>", func(msg *nats.Msg) (bus.Key, P, bool, error) {
-		if len(marks) > 0 && !slices.ContainsFunc(marks, func(mark string) bool { return bytes.Contains(msg.Data, []byte(mark)) }) {
+		has := func(text string) bool { return bytes.Contains(msg.Data, []byte(text)) }
+		if len(marks) > 0 && has(event.Type) && !slices.ContainsFunc(marks, has) {
 			return bus.KeyOf(msg.Subject), nil, false, nil
 		}
 		f, err := event.Open(msg)

@@ -3,6 +3,7 @@ package facts_test
 import (
 	"testing"
 
+	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +32,8 @@ func TestAMirrorOfSomePodsFollowsThemInAndOut(t *testing.T) {
 		lookalike := metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.FleetLabel: "StatefulSet"}}
 		for _, other := range []*corev1.Pod{nil, {}, {ObjectMeta: lookalike}} {
 			require.True(t, has(&corev1.Pod{ObjectMeta: c.kept}), name)
+			require.Error(t, c.mirror.Apply(bus.Stored{Msg: &nats.Msg{Subject: facts.Pods.Subject(key), Data: []byte("no fact")}}))
+			require.True(t, c.mirror.Has(key), name)
 			require.False(t, has(other), name)
 		}
 	}
