@@ -51,7 +51,7 @@ func (c *Client) Allocate(ctx context.Context, r AllocationRequest) (Allocation,
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(attemptPause):
+		case <-time.After(min(attemptPause, time.Until(deadline))):
 		}
 	}
 	return unknown, fmt.Errorf("%w (%w)", unknown.Err(), cmp.Or(context.Cause(ctx), context.DeadlineExceeded))

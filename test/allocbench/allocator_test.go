@@ -137,7 +137,7 @@ func (b *bench) measureBursts(f *figures, bare, podUpdate request) {
 			answer, err := b.client.Allocate(ctx, anyServer)
 			mu.Lock()
 			defer mu.Unlock()
-			given[answer.Name] = seat{answer.Node, asked}
+			given[answer.Name] = seat{answer.Node, i, asked}
 			return err
 		}))
 		ended := time.Now()
@@ -152,18 +152,28 @@ func (b *bench) measureBursts(f *figures, bare, podUpdate request) {
 		}
 		b.cluster.awaitLabels(events.ServerAllocated, len(given))
 		f.catchUp = append(f.catchUp, time.Since(ended))
+		f.burstsTold = append(f.burstsTold, b.untilTold(given, i))
 	}
-	var latencies []time.Duration
-	for name, s := range given {
-		latencies = append(latencies, b.games.toldAt(name).Sub(s.asked))
-	}
-	f.toldInBursts = newRun(latencies, 0)
 }
 
-// seat is where a request was given a server, and when it was sent.
+// seat is where and in which burst a request was given a server, and when it was sent.
 type seat struct {
 	node  string
+	burst int
 	asked time.Time
+}
+
+// untilTold measures a burst again, as if each request had lasted until its server's sidecar had the news.
+func (b *bench) untilTold(given map[string]seat, burst int) run {
+	var asked, told []time.Time
+	var latencies []time.Duration
+	for name, s := range given {
+		if s.burst == burst {
+			at := b.games.toldAt(name)
+			asked, told, latencies = append(asked, s.asked), append(told, at), append(latencies, at.Sub(s.asked))
+		}
+	}
+	return newRun(latencies, slices.MaxFunc(told, time.Time.Compare).Sub(slices.MinFunc(asked, time.Time.Compare)))
 }
 
 // measureAlone asks for long enough to meet several rounds of pod updates. The bare responder

@@ -13,10 +13,10 @@ import (
 )
 
 type figures struct {
-	bursts, bare, podUpdates               []run
+	bursts, burstsTold, bare, podUpdates   []run
 	alone, bareAlone                       run
 	podUpdatesAlone                        run
-	told, toldInBursts                     run
+	told                                   run
 	nodesUsed                              int
 	catchUp                                []time.Duration
 	updatesBesideAlone, sustained, memory  float64
@@ -29,6 +29,7 @@ func (f *figures) print(servers int) (missed []string) {
 	defer out.Flush()
 	byRate := func(a, b run) int { return cmp.Compare(a.rate, b.rate) }
 	slices.SortFunc(f.bursts, byRate)
+	slices.SortFunc(f.burstsTold, byRate)
 	slices.SortFunc(f.bare, byRate)
 	slices.SortFunc(f.podUpdates, byRate)
 	burst, bare, podUpdates, size := f.bursts[bursts/2], f.bare[bursts/2], f.podUpdates[bursts/2], servers/bursts
@@ -42,6 +43,7 @@ func (f *figures) print(servers int) (missed []string) {
 		fmt.Fprintln(out)
 	}
 	row("Handover, 100 clients", burst, f.bursts...)
+	row("the same, until the sidecars are told", f.burstsTold[bursts/2], f.burstsTold...)
 	row("bare responder, 100 clients", bare, f.bare...)
 	row("pod update, 100 clients", podUpdates, f.podUpdates...)
 	row("Handover, 1 client", f.alone)
@@ -67,7 +69,6 @@ func (f *figures) print(servers int) (missed []string) {
 	target("back after kill -9 of the owner", seconds(f.ownerKilled), "5 s", f.ownerKilled <= 5*time.Second)
 	target("back after the owner hangs", seconds(f.ownerPaused), "5 s", f.ownerPaused <= 5*time.Second)
 	target("back after losing the NATS leader", seconds(f.leaderKilled), "15 s", f.leaderKilled <= 15*time.Second)
-	fmt.Fprintf(out, "request to sidecar in a burst, p50 and p99\t%s, %s\t\t\n", millis(f.toldInBursts.p50), millis(f.toldInBursts.p99))
 	fmt.Fprintf(out, "pods catch up with a burst\t%s\t\t\n", seconds(slices.Max(f.catchUp)))
 	fmt.Fprintf(out, "allocator's memory, with every sidecar\t%.0f MiB\t\t\n", f.memory/(1<<20))
 	fmt.Fprintf(out, "sustained, with replacement\t%.0f a second\t\t\n\n", f.sustained)

@@ -16,7 +16,7 @@ const (
 	queueBatch = 8
 	// fillLimit is the longest that a batch waits for more callers.
 	fillLimit = 4 * time.Millisecond
-	// tellAfter is how long sidecars give way to callers who are queuing. They do not wait for the end of a slowWrite.
+	// tellAfter is how long sidecars give way to a burst of callers. They do not wait for the end of a slowWrite.
 	tellAfter, slowWrite = 75 * time.Millisecond, 20 * time.Millisecond
 )
 

@@ -171,6 +171,9 @@ func (o *owner) write(ctx context.Context, writer *ledger.Writer, b *batch, chan
 	defer func() { o.metrics.wrote(len(changes), time.Since(started)) }()
 	if b.isCrowd() {
 		defer time.AfterFunc(slowWrite, o.book.TellHeld).Stop()
+		if o.queuing.remaining(o.env.Clock.Now()) == 0 {
+			return writer.AppendQuietly(ctx, changes, time.Nanosecond) // Lasting traffic gains nothing by more.
+		}
 		return writer.AppendQuietly(ctx, changes, tellAfter)
 	}
 	return writer.Append(ctx, changes)

@@ -142,9 +142,9 @@ func (r *Replica) serveTerm(ctx context.Context, o *owner) {
 
 func claimKey(namespace string) bus.Key { return bus.Key{Namespace: namespace, Name: "owner"} }
 
-// notice has a namespace claimed, unless that is being seen to. Each of an owner's looks at its claim is a read from NATS.
+// notice has a namespace claimed, unless this replica owns it. Each of an owner's looks at its claim is a read from NATS.
 func (r *Replica) notice(namespace string) {
-	if _, polled := r.polled.Load(namespace); !polled {
+	if _, polled := r.polled.Load(namespace); !polled || r.owner(namespace) == nil {
 		r.claims.Wake(claimKey(namespace))
 	}
 }
