@@ -39,7 +39,8 @@ type batch struct {
 
 	jobs []job
 	// callers counts the jobs that answer someone.
-	callers int
+	callers    int
+	afterCrowd bool
 }
 
 func (b *batch) decide(j job) {
@@ -51,6 +52,9 @@ func (b *batch) decide(j job) {
 }
 
 func (b *batch) isCrowd() bool { return b.callers >= queueBatch }
+
+// isCrowdsTail is for the last few of a crowd, who would otherwise be answered behind the news for all of its sidecars.
+func (b *batch) isCrowdsTail() bool { return b.afterCrowd && b.callers > 0 && !b.isCrowd() }
 
 // fill decides the jobs that are waiting, and then those that come until it has the callers that it expects, or the limit is reached.
 func (b *batch) fill(jobs <-chan job, expected int, limit <-chan time.Time) {
@@ -77,8 +81,11 @@ func (b *batch) expectedNext(waiting int) int {
 
 // successorDue returns when the next batch begins if nobody comes, given when there is other work. A crowd's sidecars wait for it.
 func (b *batch) successorDue(work, now time.Time) time.Time {
-	if b.isCrowd() {
+	switch answered := now.Add(fillLimit); {
+	case b.isCrowd():
 		return now
+	case b.isCrowdsTail() && (work.IsZero() || work.After(answered)):
+		return answered
 	}
 	return work
 }

@@ -55,4 +55,10 @@ func TestACrowdIsFollowedAtOnce(t *testing.T) {
 	require.Equal(t, now, (&batch{callers: queueBatch}).successorDue(never, now))
 	require.Equal(t, now, (&batch{callers: queueBatch}).successorDue(now.Add(time.Second), now))
 	require.Equal(t, never, (&batch{callers: 1}).successorDue(never, now))
+
+	tail := &batch{callers: 1, afterCrowd: true}
+	require.Equal(t, now.Add(fillLimit), tail.successorDue(never, now), "or the crowd's sidecars would never be told")
+	require.Equal(t, now.Add(fillLimit), tail.successorDue(now.Add(time.Second), now))
+	require.Equal(t, now, tail.successorDue(now, now))
+	require.Equal(t, never, (&batch{afterCrowd: true}).successorDue(never, now))
 }

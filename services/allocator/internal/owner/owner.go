@@ -122,7 +122,7 @@ func (o *owner) serve(ctx context.Context, p *pool.Pool, writer *ledger.Writer, 
 		}
 		p.Advance(o.env.Clock.Now())
 		observed := o.observe(p)
-		b := &batch{pool: p, clock: o.env.Clock}
+		b := &batch{pool: p, clock: o.env.Clock, afterCrowd: expected > 0}
 		for _, j := range first {
 			b.decide(j)
 		}
@@ -169,7 +169,7 @@ func (o *owner) write(ctx context.Context, writer *ledger.Writer, b *batch, chan
 	}
 	started := time.Now()
 	defer func() { o.metrics.wrote(len(changes), time.Since(started)) }()
-	if b.isCrowd() {
+	if b.isCrowd() || b.isCrowdsTail() {
 		defer time.AfterFunc(slowWrite, o.book.TellHeld).Stop()
 		if o.queuing.remaining(o.env.Clock.Now()) == 0 {
 			return writer.AppendQuietly(ctx, changes, time.Nanosecond) // Lasting traffic gains nothing by more.
