@@ -18,11 +18,16 @@ import (
 	"github.com/handover-dev/handover/internal/envelope"
 	"github.com/handover-dev/handover/services/availability-tracker/internal/shards"
 	"github.com/handover-dev/handover/services/internal/bus"
+	"github.com/handover-dev/handover/services/internal/facts"
+	"github.com/handover-dev/handover/services/internal/kube"
 	"github.com/handover-dev/handover/services/internal/service"
 	"github.com/handover-dev/handover/services/internal/wire"
 )
 
 const notePrefix = "handover.result." + wire.Tracker + ".announced."
+
+// factPatience is how soon a pod that has no fact is looked for again. It may go before it gets one.
+const factPatience = 5 * time.Second
 
 var noteEvent = bus.Event[*note]{Type: "dev.handover.result.announced.v1", Source: wire.Tracker}
 
@@ -60,6 +65,11 @@ func (a *announcer) reconcile(ctx context.Context, key bus.Key) (time.Duration, 
 	if event, _ := next(a.notes.Get(key), pod); event == nil || !a.share.Has(key) {
 		return 0, nil
 	}
+	if pod == nil {
+		if gone, err := a.isGone(ctx, key); !gone || err != nil {
+			return factPatience, err
+		}
+	}
 	// The mirror may not have our own last note yet.
 	subject := notePrefix + bus.Tokens(key)
 	last, sequence, err := noteEvent.Last(ctx, a.env.Bus, subject)
@@ -80,6 +90,15 @@ func (a *announcer) reconcile(ctx context.Context, key bus.Key) (time.Duration, 
 	}
 	_, err = a.env.Bus.Append(ctx, msg, sequence)
 	return 0, err
+}
+
+// isGone tells a deletion from a fact that was lost with the bus, and is yet to come back.
+func (a *announcer) isGone(ctx context.Context, key bus.Key) (bool, error) {
+	pod, sequence, err := facts.Pods.Last(ctx, a.env.Bus, key)
+	if err == nil && sequence == 0 {
+		pod, err = kube.Find[corev1.Pod](ctx, a.env.Kube, key)
+	}
+	return pod == nil, err
 }
 
 // publish takes an id that is the same when the event is sent again, so that NATS or the reader can drop the repeat.
