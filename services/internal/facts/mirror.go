@@ -28,10 +28,8 @@ func (m *Mirror) Feeds() []bus.Feed { return []bus.Feed{m.DataClusters, m.Statef
 // OnClusterChange calls changed for a DataCluster whenever it, a rival for its StatefulSet, that StatefulSet or a member changes.
 func (m *Mirror) OnClusterChange(changed func(bus.Key)) {
 	each := func(namespace string, concerned func(*v1alpha1.DataCluster) bool) {
-		for _, row := range m.DataClusters.In(namespace) {
-			if concerned(row.Value) {
-				changed(row.Key)
-			}
+		for _, key := range m.DataClusters.Where(namespace, concerned) {
+			changed(key)
 		}
 	}
 	m.DataClusters.OnChange(func(key bus.Key, cluster *v1alpha1.DataCluster) {

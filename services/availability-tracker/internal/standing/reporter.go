@@ -48,11 +48,7 @@ func AddTo(parts *service.Parts, env service.Env, known *facts.Workloads, survey
 	parts.Loops = append(parts.Loops, loop)
 
 	wake := func(namespace string, concerned func(*v1alpha1.AvailabilityBudget) bool) {
-		for _, row := range known.Budgets.In(namespace) {
-			if concerned(row.Value) {
-				loop.Wake(row.Key)
-			}
-		}
+		loop.WakeAll(known.Budgets.Where(namespace, concerned))
 	}
 	surveyor.OnChange(loop.Wake)
 	enforcement.OnChange(func(namespace string) { wake(namespace, func(*v1alpha1.AvailabilityBudget) bool { return true }) })
